@@ -22,11 +22,11 @@ test: .venv/has-tools ## lint, check types and exports, and run every notebook a
 lab: .venv/has-tools ## open the chapters in JupyterLab
 	"$(BIN)/jupyter-lab" nbs
 
-NBS ?= $(wildcard nbs/*.ipynb nbs/*/*.ipynb)
+NBS ?= $(shell find nbs -name "*.ipynb" -not -path "*/.*")
 refresh: .venv/has-tools ## export the modules, rerun the notebooks (or NBS=...) and write the README
 	"$(BIN)/ruff" format --quiet nbs
 	"$(BIN)/nbdev_export"
-	TQDM_DISABLE=1 "$(BIN)/jupyter-execute" --inplace $(NBS)
+	TQDM_DISABLE=1 PYTHONPATH="$(CURDIR)" "$(BIN)/jupyter-execute" --inplace $(NBS)
 	"$(BIN)/nbdev_clean"
 	"$(BIN)/python" -m tools.readme
 

@@ -15,6 +15,7 @@ from .defects import make_defect_data as make_defect_data
 from .defects import make_evaluate_fn as make_evaluate_fn
 from .fuzzing import fuzz as fuzz
 from .held_out import held_out_study as held_out_study
+from .held_out.splitter import HeldOutCombinations as HeldOutCombinations
 from .interactions import build_interaction_matrix as build_interaction_matrix
 from .interactions import classify_interaction as classify_interaction
 from .interactions import interaction_table as interaction_table
@@ -23,15 +24,14 @@ from .mri import compute_mri as compute_mri
 from .pareto import pareto_frontier as pareto_frontier
 from .pipeline import StructuralFuzzReport as StructuralFuzzReport
 from .pipeline import run_campaign as run_campaign
-from .plots import plot_composition as plot_composition
-from .plots import plot_importance as plot_importance
-from .plots import plot_interactions as plot_interactions
-from .plots import plot_membership as plot_membership
-from .plots import plot_pareto as plot_pareto
+from .report.plots.overview import plot_composition as plot_composition
+from .report.plots.overview import plot_importance as plot_importance
+from .report.plots.overview import plot_interactions as plot_interactions
+from .report.plots.overview import plot_membership as plot_membership
+from .report.plots.overview import plot_pareto as plot_pareto
 from .selector import SubsetSelector as SubsetSelector
 from .sensitivity import SensitivityResult as SensitivityResult
 from .sensitivity import sensitivity_profile as sensitivity_profile
-from .splitters import HeldOutCombinations as HeldOutCombinations
 from .store import read_cache as read_cache
 from .study import Study as Study
 

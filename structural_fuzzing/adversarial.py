@@ -13,9 +13,9 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
+from .functions.probing import Probe, checked_amount, each_warning_once
 from .landscape import Dim, checked_count, resolve_dims
-from .objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
-from .probing import Probe, checked_amount, each_warning_once
 
 # %% ../nbs/library/adversarial.ipynb #b10b8935
 MAX_FACTOR = 1000.0

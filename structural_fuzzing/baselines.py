@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from .compositional import stepwise
 from .core import Search, SubsetResult, searched_landscape, subset_results
+from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from .landscape import Landscape, checked_count
-from .objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from .sensitivity import warn_of_failures
 from .store import CachePath
 

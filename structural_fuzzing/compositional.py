@@ -19,10 +19,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .core import MAX_SUBSETS, Search, searched_landscape, subset_results
+from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from .interactions import contrasts, relation_of
 from .landscape import Dim, Landscape, Survey, checked_count, resolve_dims
 from .masks import Floats, as_masks, indices_of, mask_of, ranking
-from .objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from structural_fuzzing.sensitivity import (
     ablation_profile,
     frozen_at,

@@ -16,6 +16,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from structural_fuzzing.functions.objective import (
+    DEFAULT_BOUNDS,
+    Bounds,
+    EvaluateFn,
+    Incumbent,
+    Objective,
+)
+from .functions.sources import AdaptiveSource, FrozenSource, FunctionSource
 from structural_fuzzing.landscape import (
     Dim,
     Landscape,
@@ -33,8 +41,6 @@ from structural_fuzzing.masks import (
     ranking,
     sizes_of,
 )
-from .objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Incumbent, Objective
-from .search import AdaptiveSource, FrozenSource, FunctionSource
 from .source import Outcome
 from .store import CachePath
 

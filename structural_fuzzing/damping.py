@@ -16,9 +16,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .cells import Combinations, assign_folds, find_cells
-from .factorial import FAMILIES, CellFit, describe_design, family_design
 from .held_out import SPLITS, check_size, result_html
+from .held_out.cells import Combinations, assign_folds, find_cells
+from .held_out.factorial import FAMILIES, CellFit, describe_design, family_design
 from .masks import Flags, Floats
 
 # %% ../nbs/04_held_out_damping.ipynb #acf34c66

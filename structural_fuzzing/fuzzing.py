@@ -9,10 +9,10 @@ __all__ = ['fuzz']
 from collections.abc import Mapping
 from typing import Any
 
-from .estimators import RefitSource
 from .landscape import Landscape, checked_count
-from .planning import Plan, checked_costs
-from .problem import make_problem
+from .refit.problem import make_problem
+from .refit.source import RefitSource
+from .search.planning import Plan, checked_costs
 from .store import CachePath
 from .study import Study
 

@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtri
 
-from .columns import take_rows
-from .controls import control
-from .equivalents import Choice, Equivalents, choose
-from .estimators import one_thread, settled
-from .evidence import Evidence, critical_value, standard_error
-from .folds import Split, draw_splits
+from .inference.controls import control
+from .inference.equivalents import Choice, Equivalents, choose
+from .inference.evidence import Evidence, critical_value, standard_error
 from .landscape import Landscape, Survey
 from .masks import Floats, as_masks, ranking
-from .planning import Plan, subset_costs
-from .problem import Problem
+from .refit.columns import take_rows
+from .refit.folds import Split, draw_splits
+from .refit.problem import Problem
+from .refit.source import one_thread, settled
+from .search.planning import Plan, subset_costs
 from .source import LossName
 
 # %% ../nbs/library/honest.ipynb #28a10dc2

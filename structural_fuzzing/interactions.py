@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .functions.objective import EvaluateFn
+from .functions.probing import checked_amount
+from .functions.sources import frozen_landscape
 from .landscape import Landscape, checked_count, checked_names
 from .masks import Floats, Masks, as_masks, indices_of, membership, sizes_of
-from .objective import EvaluateFn
-from .probing import checked_amount
-from .search import frozen_landscape
 from .sensitivity import active_mask, warn_of_failures
 from .store import CachePath
 

@@ -15,10 +15,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .functions.objective import DEFAULT_BOUNDS, EvaluateFn, Objective
+from .functions.probing import Probe, checked_amount, each_warning_once
 from .landscape import checked_count
 from .masks import Floats
-from .objective import DEFAULT_BOUNDS, EvaluateFn, Objective
-from .probing import Probe, checked_amount, each_warning_once
 
 # %% ../nbs/library/mri.ipynb #9e75c976
 @dataclass(frozen=True)

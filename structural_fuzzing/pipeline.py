@@ -16,7 +16,6 @@ from numpy.random import default_rng
 
 from .adversarial import AdversarialResult, thresholds
 from .baselines import backward_path, forward_path
-from .campaign_text import as_html, as_text, sections
 from structural_fuzzing.compositional import (
     CompositionResult,
     build_order,
@@ -33,13 +32,14 @@ from structural_fuzzing.core import (
     subset_results,
     sweep,
 )
+from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
+from .functions.probing import Probe, checked_amount, each_warning_once
 from .interactions import pair_matrix
 from .landscape import Dim, Landscape, Survey, checked_count
 from .masks import Floats, mask_of
 from .mri import ModelRobustnessIndex, check_mri_settings, robustness
-from .objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
 from .pareto import pareto_frontier
-from .probing import Probe, checked_amount, each_warning_once
+from .report.campaign import as_html, as_text, sections
 from structural_fuzzing.sensitivity import (
     SensitivityResult,
     ablation_profile,

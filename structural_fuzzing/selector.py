@@ -16,11 +16,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .columns import Table, as_table, resolve_columns, take_columns
-from .equivalents import Choice
 from .fuzzing import fuzz
+from .inference.equivalents import Choice
 from .masks import Flags
-from .narrowing import parts_of
+from .refit.columns import Table, as_table, resolve_columns, take_columns
+from .refit.narrowing import parts_of
 from .store import CachePath
 from .study import Study
 

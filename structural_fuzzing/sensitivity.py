@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .functions.objective import EvaluateFn
+from .functions.sources import FrozenSource, FunctionSource, frozen_landscape
 from .landscape import Landscape
 from .masks import indices_of
-from .objective import EvaluateFn
-from .search import FrozenSource, FunctionSource, frozen_landscape
 from .store import CachePath
 
 # %% ../nbs/library/sensitivity.ipynb #94bee8da

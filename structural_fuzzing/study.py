@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from .findings import Findings
 from .honest import NoEstimateError
-from .judgements import Judgements
-from .method import describe_method
+from .inference.judgements import Judgements
+from .report.findings import Findings
+from .report.method import describe_method
+from .report.summary import Prose, summarise
 from .source import FailedSubsetError
-from .summary import Prose, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +58,7 @@ class Study(Judgements):
         ax: "Axes | None" = None,
     ) -> "Figure | Axes":
         """The overview as a figure, or one kind of plot as axes."""
-        from structural_fuzzing import plots
+        from structural_fuzzing.report.plots import overview as plots
 
         drawers: dict[str, Callable[[], Axes]] = {
             "pareto": lambda: plots.plot_pareto(
@@ -81,7 +81,7 @@ class Study(Judgements):
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
         """Write a report as one file that needs no network, and return its path."""
-        from structural_fuzzing.report import html_report
+        from structural_fuzzing.report.html import html_report
 
         file = Path(path).expanduser()
         if not file.parent.is_dir():
@@ -91,7 +91,7 @@ class Study(Judgements):
 
     def to_latex(self) -> str:
         """The main tables in LaTeX, for the booktabs package."""
-        from structural_fuzzing.latex import latex_tables
+        from structural_fuzzing.report.latex import latex_tables
 
         return latex_tables(self.findings())
 
@@ -125,7 +125,7 @@ class Study(Judgements):
         )
 
     def _repr_html_(self) -> str:
-        from structural_fuzzing.report import html_brief
+        from structural_fuzzing.report.html import html_brief
 
         return html_brief(self.findings())
 

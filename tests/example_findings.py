@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from structural_fuzzing.findings import Findings
+from structural_fuzzing.report.findings import Findings
 from structural_fuzzing.source import LossName
 
 AWKWARD = ["a_b & <c> $5", "$x$", "_lead", "50%", "x^2\\y", "[a]", "*{#~}|--\"'"]

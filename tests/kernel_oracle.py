@@ -7,9 +7,9 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 
-from structural_fuzzing.estimators import RefitSource
 from structural_fuzzing.landscape import Landscape
-from structural_fuzzing.problem import make_problem
+from structural_fuzzing.refit.problem import make_problem
+from structural_fuzzing.refit.source import RefitSource
 
 
 def weighted_score(model, X, y, weights, scoring, splits):

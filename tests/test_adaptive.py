@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from benchmarks.searches import CONTINUOUS, STEPPED, campaign
 
-from structural_fuzzing.adaptive import Trials, adaptive_search
+from structural_fuzzing.functions.adaptive import Trials, adaptive_search
 
 
 def search(loss, k, starts=(), seed=0):

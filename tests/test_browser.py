@@ -13,8 +13,8 @@ import pytest
 from example_findings import AWKWARD, example_findings
 from playwright.sync_api import expect, sync_playwright
 
-from structural_fuzzing.report import html_report
-from tools import ROOT
+from structural_fuzzing.report.html import html_report
+from tools import NOTEBOOKS, ROOT
 
 pytestmark = pytest.mark.docs
 SITE = ROOT / "_docs"
@@ -77,7 +77,7 @@ def survey(page, url):
 
 def test_every_page_is_whole_and_every_link_leads_somewhere(browser, site):
     paths = [path.relative_to(SITE).as_posix() for path in SITE.rglob("*.html")]
-    assert len(paths) == len([*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[!.]*/*.ipynb")])
+    assert len(paths) == len(NOTEBOOKS)
     with watched_page(browser, site) as page:
         pages = {path: survey(page, site + path) for path in paths}
     faults = [

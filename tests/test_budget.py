@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from structural_fuzzing.budget import budgeted_search
-from structural_fuzzing.estimators import RefitSource
 from structural_fuzzing.landscape import Landscape
 from structural_fuzzing.masks import sizes_of
-from structural_fuzzing.problem import make_problem
+from structural_fuzzing.refit.problem import make_problem
+from structural_fuzzing.refit.source import RefitSource
+from structural_fuzzing.search.budget import budgeted_search
 from structural_fuzzing.source import Outcome, Source
 
 

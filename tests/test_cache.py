@@ -22,10 +22,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 import structural_fuzzing as sf
 from structural_fuzzing import store
-from structural_fuzzing.estimators import RefitSource
-from structural_fuzzing.fingerprint import fingerprint
-from structural_fuzzing.logistic import LogisticKernel
-from structural_fuzzing.search import AdaptiveSource
+from structural_fuzzing.functions.sources import AdaptiveSource
+from structural_fuzzing.landscape.fingerprint import fingerprint
+from structural_fuzzing.refit.kernels.logistic import LogisticKernel
+from structural_fuzzing.refit.source import RefitSource
 from structural_fuzzing.store import CacheError
 
 RNG = np.random.default_rng(3)

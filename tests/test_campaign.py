@@ -15,7 +15,7 @@ from planted import NAMES, Recorded, failing_on, mask_in, planted, smooth, untid
 import structural_fuzzing as sf
 from structural_fuzzing import defects
 from structural_fuzzing.core import GridSource
-from structural_fuzzing.search import AdaptiveSource
+from structural_fuzzing.functions.sources import AdaptiveSource
 
 campaign = partial(sf.run_campaign, verbose=False)
 ABCD = list("abcd")

@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import structural_fuzzing as sf
-from structural_fuzzing.scoring import resolve_scoring
+from structural_fuzzing.refit.scoring import resolve_scoring
 
 RNG, ROWS = np.random.default_rng(1), 60
 X = pd.DataFrame(RNG.normal(size=(ROWS, 3)) * [1, 10, 0.1], columns=list("abc"))

@@ -18,8 +18,8 @@ from tools.site import documented_names
 
 
 def modules_in(root):
-    paths = (root / "structural_fuzzing").glob("*.py")
-    return {path.name: path.read_bytes() for path in paths if path.name != "_modidx.py"}
+    paths = (path for path in root.glob("structural_fuzzing/**/*.py") if path.name != "_modidx.py")
+    return {path.relative_to(root): path.read_bytes() for path in paths}
 
 
 def test_the_modules_are_what_the_notebooks_export(tmp_path):

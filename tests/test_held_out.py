@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 import structural_fuzzing as sf
-from structural_fuzzing import factorial
+from structural_fuzzing.held_out import factorial
 
 ANSWERS = json.loads((Path(__file__).parent / "data" / "answers.json").read_text())
 FACTORS = ["poison", "treat"]

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from example_findings import AWKWARD, example_findings
 
-from structural_fuzzing.latex import escape, latex_tables
+from structural_fuzzing.report.latex import escape, latex_tables
 
 LONG = [f"number_of_times_at_bat_in_season_{year}" for year in range(1990, 1996)]
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from structural_fuzzing.datasets import load_breast_cancer_groups
-from structural_fuzzing.logistic import WIDEST, Stack, newton
+from structural_fuzzing.refit.kernels.logistic import WIDEST, Stack, newton
 
 SCORINGS = [
     "neg_brier_score", "neg_log_loss", "roc_auc", "accuracy", "balanced_accuracy", "f1",

@@ -11,9 +11,8 @@ import nbformat
 import pytest
 from run_notebook import in_fork, in_kernel
 
-from tools import ROOT
+from tools import NOTEBOOKS, ROOT
 
-NOTEBOOKS = sorted([*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[!.]*/*.ipynb")])
 NUMBER = r"(-?\d+\.?\d*(?:e[-+]?\d+)?)"
 
 
@@ -37,10 +36,11 @@ def about(word):
     return word if isinstance(word, str) else pytest.approx(word, rel=1e-3, abs=1e-9)
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_notebook(path, monkeypatch):
     monkeypatch.setenv("TQDM_DISABLE", "1")
-    outputs = in_fork(path) if path.parent.name == "library" else in_kernel(path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # the reference is drawn by tools/signatures.py
+    outputs = in_fork(path) if path.is_relative_to(ROOT / "nbs/library") else in_kernel(path)
     for cell, fresh in zip(nbformat.read(path, as_version=4).cells, outputs, strict=True):
         stored = cell.get("outputs", [])
         assert not any(output.get("name") == "stderr" for output in stored), cell.source

@@ -9,8 +9,8 @@ import pytest
 from example_findings import AWKWARD, example_findings
 
 import structural_fuzzing as sf
-from structural_fuzzing.plot_style import labels_for
-from structural_fuzzing.plots import plot_overview
+from structural_fuzzing.report.plots.overview import plot_overview
+from structural_fuzzing.report.plots.style import labels_for
 
 matplotlib.use("agg")
 

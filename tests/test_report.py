@@ -13,8 +13,8 @@ from example_findings import AWKWARD, example_findings
 from sklearn.linear_model import LinearRegression
 
 import structural_fuzzing as sf
-from structural_fuzzing.report import html_brief, html_report
-from structural_fuzzing.tables import text_tables
+from structural_fuzzing.report.html import html_brief, html_report
+from structural_fuzzing.report.tables import text_tables
 
 FINDINGS = example_findings(AWKWARD)
 

@@ -12,14 +12,14 @@ from nbdev.process import Processor
 from tools import ROOT
 
 
-def _fold_label(cell: Any, folder: str) -> str | None:
+def _fold_label(cell: Any, folders: tuple[str, ...]) -> str | None:
     """What to call a cell that starts folded away, or `None` if it starts open."""
     body, exported = cell.parsed_(), "export" in cell.directives_
     if not body:
         return None
     if all(isinstance(node, ast.Import | ast.ImportFrom) for node in body):
         return "Imports" if exported else "Imports for the examples"
-    if not exported or folder == "library":
+    if not exported or "library" in folders:
         return None
     names = [f"`{node.name}`" for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     return f"Source of {', '.join(names)}" if names else "Source"
@@ -34,7 +34,7 @@ class ShowSource(Processor):  # type: ignore[misc]
         if "default_exp" in cell.directives_:
             self.exporting = True
             del cell["source"]
-        elif self.exporting and (label := _fold_label(cell, Path(self.nb.path_).parent.name)):
+        elif self.exporting and (label := _fold_label(cell, Path(self.nb.path_).parts)):
             cell.source = f'#| code-fold: true\n#| code-summary: "{label}"\n{cell.source}'
 
 
