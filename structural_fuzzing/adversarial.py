@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_FACTOR', 'FAILURE', 'AdversarialResult', 'thresholds', 'find_adversarial_threshold']
 
-# %% ../nbs/library/adversarial.ipynb #d3af3769
+# %% ../nbs/library/adversarial.ipynb #8aad267c
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
-from .functions.probing import Probe, checked_amount, each_warning_once
-from .landscape import Dim, checked_count, resolve_dims
+from .functions.probing import Probe, each_warning_once
+from .landscape.validation import Dim, checked_amount, checked_count, resolve_dims
 
 # %% ../nbs/library/adversarial.ipynb #b10b8935
 MAX_FACTOR = 1000.0

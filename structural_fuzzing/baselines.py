@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['forward_path', 'backward_path', 'forward_selection', 'backward_elimination']
 
-# %% ../nbs/library/baselines.ipynb #20a9db34
+# %% ../nbs/library/baselines.ipynb #5dfb3bf3
 from collections.abc import Sequence
 
 from .compositional import stepwise
 from .core import Search, SubsetResult, searched_landscape, subset_results
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
-from .landscape import Landscape, checked_count
+from .landscape import Landscape
+from .landscape.validation import checked_count
 from .sensitivity import warn_of_failures
 from .store import CachePath
 

@@ -8,7 +8,7 @@ __all__ = ['check_path', 'stepwise', 'build_order', 'path_of', 'by_importance', 
            'low_ratio_runs', 'redundancy_clusters', 'reconcile', 'OrderStability', 'order_stability',
            'block_composition']
 
-# %% ../nbs/02_compositional_testing.ipynb #2f423bcf
+# %% ../nbs/02_compositional_testing.ipynb #08e75ced
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations, groupby
@@ -21,7 +21,8 @@ from numpy.typing import ArrayLike
 from .core import MAX_SUBSETS, Search, searched_landscape, subset_results
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from .interactions import contrasts, relation_of
-from .landscape import Dim, Landscape, Survey, checked_count, resolve_dims
+from .landscape import Landscape, Survey
+from .landscape.validation import Dim, checked_count, resolve_dims
 from .masks import Floats, as_masks, indices_of, mask_of, ranking
 from structural_fuzzing.sensitivity import (
     ablation_profile,

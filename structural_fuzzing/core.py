@@ -7,7 +7,7 @@ __all__ = ['Search', 'MAX_SUBSETS', 'MAX_EVALUATIONS', 'SubsetResult', 'subset_r
            'optimize_subset', 'grid_evaluations', 'choose_max_dims', 'searched_landscape', 'check_sweep', 'sweep',
            'ranked_results', 'enumerate_subsets']
 
-# %% ../nbs/01_subset_enumeration.ipynb #4248801d
+# %% ../nbs/01_subset_enumeration.ipynb #f6376cb6
 import math
 import warnings
 from collections.abc import Sequence
@@ -24,13 +24,8 @@ from structural_fuzzing.functions.objective import (
     Objective,
 )
 from .functions.sources import AdaptiveSource, FrozenSource, FunctionSource
-from structural_fuzzing.landscape import (
-    Dim,
-    Landscape,
-    Survey,
-    checked_count,
-    resolve_dims,
-)
+from .landscape import Landscape, Survey
+from .landscape.validation import Dim, checked_count, resolve_dims
 from structural_fuzzing.masks import (
     Floats,
     Masks,
@@ -67,7 +62,7 @@ class SubsetResult:
         same = (self.dim_names, self.mae, self.errors) == (other.dim_names, other.mae, other.errors)
         return same and np.array_equal(self.param_values, other.param_values)
 
-# %% ../nbs/01_subset_enumeration.ipynb #c9b62ffe
+# %% ../nbs/01_subset_enumeration.ipynb #ecef7d0d
 class _FoundResult(SubsetResult):
     """A result that builds its larger fields, such as the full vector, on first use."""
 
@@ -85,7 +80,7 @@ class _FoundResult(SubsetResult):
             self.errors = dict(outcome.errors or {})
         else:
             self.param_values = np.full(len(names), inactive_value)
-            self.param_values[list(self.dims)] = np.frombuffer(outcome.values)
+            self.param_values[list(self.dims)] = outcome.params
         return getattr(self, name)
 
 
@@ -222,7 +217,7 @@ def check_sweep(landscape: Landscape, max_dims: int) -> None:
             f"is {MAX_EVALUATIONS:,}. Lower max_dims or n_random, or use search='adaptive'."
         )
 
-# %% ../nbs/01_subset_enumeration.ipynb #ef7dd04b
+# %% ../nbs/01_subset_enumeration.ipynb #cd5b2c37
 def sweep(landscape: Landscape, max_dims: int, early_stop: float | None = None) -> Survey:
     """Visit every non-empty subset of up to `max_dims` dimensions, smallest first."""
     max_dims = min(checked_count(max_dims, "max_dims"), landscape.n)
@@ -231,7 +226,7 @@ def sweep(landscape: Landscape, max_dims: int, early_stop: float | None = None) 
     check_sweep(landscape, max_dims)
     masks = all_masks(landscape.n, max_dims)[1:]
     sizes, previous = sizes_of(masks), math.inf
-    with landscape.plan(len(masks)):
+    with landscape.progress_bar(len(masks)):
         landscape.check_dimensions()
         for size in range(1, max_dims + 1):
             best = float(np.fmin.reduce(landscape.losses(masks[sizes == size])))

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['fuzz']
 
-# %% ../nbs/library/fuzzing.ipynb #326ac758
+# %% ../nbs/library/fuzzing.ipynb #3a174e5a
 from collections.abc import Mapping
 from typing import Any
 
-from .landscape import Landscape, checked_count
+from .landscape import Landscape
+from .landscape.validation import checked_count
 from .refit.problem import make_problem
 from .refit.source import RefitSource
 from .search.planning import Plan, checked_costs

@@ -7,7 +7,7 @@ __all__ = ['MAX_CONTRAST_MASKS', 'contrasts', 'ablation_contrasts', 'pair_matrix
            'classify_interaction', 'relation_of', 'interaction_table', 'interaction_terms', 'second_order',
            'expansion_error', 'mobius_terms', 'shapley_values', 'shapley_interactions']
 
-# %% ../nbs/03_interaction_matrix.ipynb #7c9139d9
+# %% ../nbs/03_interaction_matrix.ipynb #219662ea
 from collections.abc import Sequence
 from itertools import combinations
 from math import comb, isnan
@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .functions.objective import EvaluateFn
-from .functions.probing import checked_amount
 from .functions.sources import frozen_landscape
-from .landscape import Landscape, checked_count, checked_names
+from .landscape import Landscape
+from .landscape.validation import checked_amount, checked_count, checked_names
 from .masks import Floats, Masks, as_masks, indices_of, membership, sizes_of
 from .sensitivity import active_mask, warn_of_failures
 from .store import CachePath

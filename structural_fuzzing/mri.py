@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PERTURBATIONS', 'ModelRobustnessIndex', 'check_mri_settings', 'robustness', 'compute_mri']
 
-# %% ../nbs/library/mri.ipynb #e96b567f
+# %% ../nbs/library/mri.ipynb #32bc63b2
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .functions.objective import DEFAULT_BOUNDS, EvaluateFn, Objective
-from .functions.probing import Probe, checked_amount, each_warning_once
-from .landscape import checked_count
+from .functions.probing import Probe, each_warning_once
+from .landscape.validation import checked_amount, checked_count
 from .masks import Floats
 
 # %% ../nbs/library/mri.ipynb #9e75c976

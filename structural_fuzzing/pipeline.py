@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['StructuralFuzzReport', 'run_campaign']
 
-# %% ../nbs/library/pipeline.ipynb #e8ceb56c
+# %% ../nbs/library/pipeline.ipynb #6ad9ef73
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -33,9 +33,10 @@ from structural_fuzzing.core import (
     sweep,
 )
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
-from .functions.probing import Probe, checked_amount, each_warning_once
+from .functions.probing import Probe, each_warning_once
 from .interactions import pair_matrix
-from .landscape import Dim, Landscape, Survey, checked_count
+from .landscape import Landscape, Survey
+from .landscape.validation import Dim, checked_amount, checked_count
 from .masks import Floats, mask_of
 from .mri import ModelRobustnessIndex, check_mri_settings, robustness
 from .pareto import pareto_frontier

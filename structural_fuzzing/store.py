@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CachePath', 'Key', 'APPLICATION_ID', 'FORMAT_VERSION', 'CacheError', 'key_of', 'Store', 'read_cache']
 
-# %% ../nbs/library/store.ipynb #0b7d4caa
+# %% ../nbs/library/store.ipynb #43a00c15
 import hashlib
 import json
 import os
@@ -17,7 +17,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from .masks import indices_of
+import numpy as np
+
+from .masks import Floats, indices_of
 from .source import Outcome, Source
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ def _check(database: sqlite3.Connection, path: Path) -> None:
     if health != "ok":
         raise sqlite3.DatabaseError(health)
 
-# %% ../nbs/library/store.ipynb #cc08123f
+# %% ../nbs/library/store.ipynb #940a8f42
 def key_of(mask: int, start: bytes) -> Key:
     """Where a subset that was computed from this start is stored."""
     return mask, hashlib.blake2b(start, digest_size=8).hexdigest() if start else ""
@@ -88,16 +90,23 @@ def _checksum(run: int, mask: str, start: str, loss: float, errors: str, vector:
     return zlib.crc32(vector, zlib.crc32(f"{run} {mask} {start} {loss!r} {errors}".encode()))
 
 
-def _outcomes(database: sqlite3.Connection, run: int) -> dict[Key, Outcome]:
+def _vector(shares: Floats | None, params: Floats | None) -> bytes:
+    return b"".join(vector.tobytes() for vector in (shares, params) if vector is not None)
+
+
+def _outcomes(database: sqlite3.Connection, run: int, field: str = "params") -> dict[Key, Outcome]:
     outcomes = {}
     for *row, checksum in database.execute("SELECT * FROM subsets WHERE run = ?", (run,)):
         _, mask, start, loss, errors, vector = row
         if not isinstance(vector, bytes) or _checksum(*row) != checksum:
             raise sqlite3.DatabaseError("a stored subset fails its checksum")
-        outcomes[int(mask, 16), start] = Outcome(loss, vector, json.loads(errors))
+        values = np.frombuffer(vector)
+        shares = values if field == "shares" and vector else None
+        params = values if field == "params" else None
+        outcomes[int(mask, 16), start] = Outcome(loss, shares, params, json.loads(errors))
     return outcomes
 
-# %% ../nbs/library/store.ipynb #a73b15f7
+# %% ../nbs/library/store.ipynb #9d452737
 class Store:
     """One source's finished subsets in a cache file, which is created if need be."""
 
@@ -117,7 +126,9 @@ class Store:
         stale = False
         for self._run, stored_state in runs:
             with _transaction(self.path, "rw") as database:
-                self.stored = _outcomes(database, self._run)
+                self.stored = _outcomes(
+                    database, self._run, "shares" if source.kind == "refitted" else "params"
+                )
             outcomes = {mask: outcome for (mask, _), outcome in self.stored.items()}
             if (state and state == stored_state) or (outcomes and source.confirms(outcomes)):
                 return
@@ -135,8 +146,15 @@ class Store:
     def save(self, outcomes: Iterable[tuple[Key, Outcome]]) -> None:
         """Write these outcomes in one transaction."""
         rows = [
-            (self._run, f"{mask:x}", start, float(loss) + 0.0, json.dumps(errors), values)
-            for (mask, start), (loss, values, errors) in outcomes
+            (
+                self._run,
+                f"{mask:x}",
+                start,
+                float(loss) + 0.0,
+                json.dumps(errors),
+                _vector(*vectors),
+            )
+            for (mask, start), (loss, *vectors, errors) in outcomes
         ]  # adding 0.0 turns −0.0, which SQLite can't hold, into 0.0
         with _transaction(self.path, "rw", "BEGIN IMMEDIATE") as database:
             insert = "INSERT OR IGNORE INTO subsets VALUES (?, ?, ?, ?, ?, ?, ?)"

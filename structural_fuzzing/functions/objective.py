@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EvaluateFn', 'Bounds', 'DEFAULT_BOUNDS', 'unpack', 'Objective', 'Incumbent']
 
-# %% ../../nbs/library/functions/objective.ipynb #050b1fa8
+# %% ../../nbs/library/functions/objective.ipynb #abfe63af
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..landscape import checked_names, resolve_dims
+from ..landscape.validation import checked_names, resolve_dims
 from ..masks import Floats
 from ..source import ContractError, Outcome
 
@@ -94,7 +94,7 @@ class Objective:
                 )
         return ranges
 
-# %% ../../nbs/library/functions/objective.ipynb #ea85076e
+# %% ../../nbs/library/functions/objective.ipynb #13b5792d
 class Incumbent:
     """The best values found so far for one subset of an objective's dimensions."""
 
@@ -132,5 +132,5 @@ class Incumbent:
         loss, errors = unpack(returned)
         if not math.isfinite(loss):
             return math.inf
-        self.outcome = Outcome(loss, values.tobytes(), errors)
+        self.outcome = Outcome(loss, params=values.copy(), errors=errors)
         return loss

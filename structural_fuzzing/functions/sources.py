@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FunctionSource', 'AdaptiveSource', 'FrozenSource', 'frozen_landscape']
 
-# %% ../../nbs/library/functions/sources.ipynb #9553585b
+# %% ../../nbs/library/functions/sources.ipynb #2c7a8e58
 import math
 from collections.abc import Mapping, Sequence
 
@@ -16,21 +16,28 @@ from .adaptive import adaptive_search
 from .objective import Bounds, EvaluateFn, Incumbent, Objective
 from ..landscape import Landscape
 from ..masks import Floats, indices_of, mask_of
-from ..source import Kind, Outcome, Source
+from ..source import Outcome, Source
 from ..store import CachePath
 
-# %% ../../nbs/library/functions/sources.ipynb #2c6c2d00
+# %% ../../nbs/library/functions/sources.ipynb #6b600623
 class FunctionSource(Source):
     """A source whose losses come from an objective."""
 
-    kind: Kind = "searched"
+    kind = "searched"
 
     def __init__(self, objective: Objective, *settings: object) -> None:
         self.objective, self.names, self.settings = objective, objective.names, settings
 
     def params(self, mask: int, outcome: Outcome) -> Floats:
         """The full parameter vector at which a subset had this outcome."""
-        return self.objective.vector(indices_of(mask), np.frombuffer(outcome.values))
+        assert outcome.params is not None
+        return self.objective.vector(indices_of(mask), outcome.params)
+
+    def frozen(self, mask: int, outcome: Outcome) -> Source | None:
+        return FrozenSource(self.objective, self.params(mask, outcome))
+
+    def method(self) -> dict[str, str]:
+        return super().method() | {"Parameters": self.kind}
 
     def fingerprint(self) -> tuple[str, str | None]:
         from structural_fuzzing.landscape.fingerprint import (
@@ -52,7 +59,7 @@ class FunctionSource(Source):
                 return False
         return True
 
-# %% ../../nbs/library/functions/sources.ipynb #3aef5962
+# %% ../../nbs/library/functions/sources.ipynb #ecefaa30
 class AdaptiveSource(FunctionSource):
     """Searches each subset from its smaller neighbours' optima."""
 
@@ -63,11 +70,12 @@ class AdaptiveSource(FunctionSource):
         super().__init__(objective, self.ranges, seed)
 
     def start(self, mask: int, known: Mapping[int, Outcome]) -> bytes:
-        gap = np.float64(math.nan).tobytes()
         neighbours = [
-            (outcome.loss, place, outcome.values[: 8 * place] + gap + outcome.values[8 * place :])
+            (outcome.loss, place, np.insert(outcome.params, place, math.nan).tobytes())
             for place, dim in enumerate(indices_of(mask))
-            if (outcome := known.get(mask ^ (1 << dim))) and outcome.values
+            if (outcome := known.get(mask ^ (1 << dim)))
+            and outcome.params is not None
+            and len(outcome.params)
         ]
         return b"".join(values for _, _, values in sorted(neighbours))
 
@@ -86,7 +94,7 @@ class AdaptiveSource(FunctionSource):
         adaptive_search(loss, starts.clip(0, 1), self.seed)
         return best.outcome
 
-# %% ../../nbs/library/functions/sources.ipynb #a08293d9
+# %% ../../nbs/library/functions/sources.ipynb #a6f59df8
 class FrozenSource(FunctionSource):
     """Keeps the dimensions that are on at fixed values."""
 
@@ -94,8 +102,14 @@ class FrozenSource(FunctionSource):
 
     def __init__(self, objective: Objective, params: ArrayLike) -> None:
         self.values = objective.checked_params(params)
-        self.active = mask_of(np.flatnonzero(self.values != objective.inactive_value))
         super().__init__(objective, self.values, objective.evaluate_fn)
+
+    @property
+    def active(self) -> int:
+        return mask_of(np.flatnonzero(self.values != self.objective.inactive_value))
+
+    def frozen(self, mask: int, outcome: Outcome) -> None:
+        return None
 
     def compute(self, mask: int, start: bytes) -> Outcome:
         dims = indices_of(mask)

@@ -20,7 +20,7 @@ from ..refit.problem import Problem
 from ..refit.source import RefitSource, one_thread
 from ..source import LossName
 
-# %% ../../nbs/library/inference/controls.ipynb #f47810be
+# %% ../../nbs/library/inference/controls.ipynb #b666564c
 def control(study: Landscape, problem: Problem, change: str) -> Landscape:
     """The landscape of a changed problem, run as the study's own is."""
     source = RefitSource(problem)
@@ -36,8 +36,8 @@ def block_shares(landscape: Landscape, masks: Masks) -> Floats:
     shares = np.full((len(masks), len(source.problem.folds.mass)), np.nan)
     unkept = ~np.isnan(landscape.losses(masks))
     for row, outcome in enumerate(map(landscape.outcomes.get, masks.tolist())):
-        if outcome and outcome.values:
-            shares[row], unkept[row] = np.frombuffer(outcome.values), False
+        if outcome and outcome.shares is not None:
+            shares[row], unkept[row] = outcome.shares, False
     if source.kernel and unkept.any():
         with one_thread():
             shares[unkept] = source.kernel.shares(masks[unkept])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Judgements']
 
-# %% ../../nbs/library/inference/judgements.ipynb #8dd02689
+# %% ../../nbs/library/inference/judgements.ipynb #6e81af43
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +15,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..functions.probing import checked_amount
 from ..functions.sources import FunctionSource
 from ..honest import HonestLoss, honest_loss
 from .equivalents import Choice, Equivalents
@@ -23,7 +22,8 @@ from .evidence import RISE, Contrasts, Evidence
 from .frames import dims_column, noted
 from .rankings import Rankings
 from .verdicts import bounds_of, importance_table, relation_table
-from ..landscape import Dim, Landscape, Survey, checked_count
+from ..landscape import Landscape, Survey
+from ..landscape.validation import Dim, checked_amount, checked_count
 from ..masks import all_masks, as_masks
 from ..search.planning import Plan
 from ..sensitivity import negligible

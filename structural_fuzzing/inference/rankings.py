@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Rankings']
 
-# %% ../../nbs/library/inference/rankings.ipynb #a5ac2f97
+# %% ../../nbs/library/inference/rankings.ipynb #18eed12d
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,8 @@ import pandas as pd
 
 from ..compositional import composition_table
 from .frames import dims_column, noted
-from ..landscape import Dim, Landscape, Survey, checked_count
+from ..landscape import Landscape, Survey
+from ..landscape.validation import Dim, checked_count
 from ..masks import Floats, Indices, as_masks, ranking
 from ..pareto import best_of_each, front_of
 from ..search.planning import subset_costs

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['CLEAR', 'bounds_of', 'relation_table', 'importance_table']
 
-# %% ../../nbs/library/inference/verdicts.ipynb #308c2586
+# %% ../../nbs/library/inference/verdicts.ipynb #e2543240
 import numpy as np
 import pandas as pd
 
 from .evidence import CHANCE, RISE, Contrasts, Evidence
 from .frames import dims_column, noted
 from ..interactions import ablation_contrasts, shapley_values
-from ..landscape import Survey, checked_count
+from ..landscape import Survey
+from ..landscape.validation import checked_count
 from ..masks import Floats, Masks, as_masks
 
 # %% ../../nbs/library/inference/verdicts.ipynb #3e1bcaf7

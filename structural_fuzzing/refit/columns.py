@@ -6,7 +6,7 @@
 __all__ = ['Table', 'as_array', 'as_table', 'take_rows', 'take_columns', 'labels_of', 'Columns', 'resolve_columns',
            'describe_flaws']
 
-# %% ../../nbs/library/refit/columns.ipynb #62713fbb
+# %% ../../nbs/library/refit/columns.ipynb #1a62a068
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..landscape import checked_names
+from ..landscape.validation import checked_names
 from ..masks import Indices, indices_of
 
 # %% ../../nbs/library/refit/columns.ipynb #dfa75f7e

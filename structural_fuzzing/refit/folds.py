@@ -77,7 +77,7 @@ def draw_splits(
         raise ValueError("cv gave no folds, or a fold with no training rows. Was it used up?")
     return splits
 
-# %% ../../nbs/library/refit/folds.ipynb #7e0b8a15
+# %% ../../nbs/library/refit/folds.ipynb #59a4c708
 MAX_BLOCKS = 1024
 
 
@@ -125,6 +125,10 @@ class Folds:
         if self.groups is not None:
             return "groups"
         return "runs of consecutive rows" if self.in_time_order else "rows"
+
+    def describe(self) -> str:
+        """The folds and the rows, as a phrase."""
+        return f"{len(self.splits)} folds of {len(self.weights):,} rows"
 
     @cached_property
     def blocks(self) -> Indices:

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['KERNELS', 'settled', 'one_thread', 'find_kernel', 'RefitSource']
 
-# %% ../../nbs/library/refit/source.ipynb #ff6bff93
+# %% ../../nbs/library/refit/source.ipynb #647b8630
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sklearn
@@ -21,12 +21,15 @@ from .. import __version__
 from ..landscape.fingerprint import fingerprint
 from ..landscape.workers import attempt, report_progress
 from ..masks import Floats, Masks
-from .columns import describe_flaws, take_columns
+from .columns import Table, describe_flaws, labels_of, take_columns
+from .fitting import respond
+from .folds import Split
 from .kernels.base import Kernel
 from .kernels.linear import LinearKernel
 from .kernels.logistic import LogisticKernel
 from .problem import Problem
-from ..source import Outcome, Source
+from .rows import Predictor, RowSource
+from ..source import Outcome
 
 # %% ../../nbs/library/refit/source.ipynb #cb4a34c2
 def settled(losses: ArrayLike) -> Floats:
@@ -55,18 +58,25 @@ def find_kernel(problem: Problem) -> Kernel | None:
         kernels = (kind.recognise(problem) for kind in KERNELS)
         return next((kernel for kernel in kernels if kernel and kernel.agrees()), None)
 
-# %% ../../nbs/library/refit/source.ipynb #e1885ebb
-class RefitSource(Source):
+# %% ../../nbs/library/refit/source.ipynb #09da0a4a
+def _observed(problem: Problem) -> Floats | None:
+    if problem.classes is None:
+        return problem.targets.reshape(len(problem.y), -1)
+    return np.eye(len(problem.classes))[problem.targets] if problem.y.ndim == 1 else None
+
+# %% ../../nbs/library/refit/source.ipynb #67f4417c
+class RefitSource(RowSource):
     """Gives a subset the loss that cross-validation on its columns does."""
 
     def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.X, _observed(problem), problem.folds, problem.classes is not None)
         self.problem, self.kernel = problem, find_kernel(problem)
         self.names, self.loss_name = problem.columns.names, problem.scoring.name
         self._config = {**sklearn.get_config(), "enable_metadata_routing": False}
 
     def compute(self, mask: int, start: bytes) -> Outcome:
         shares = self.refit(self.problem, [mask] * len(self.problem.folds.splits))
-        return Outcome(float(settled(shares.sum())), shares.tobytes(), {})
+        return Outcome(float(settled(shares.sum())), shares, errors={})
 
     def refit(self, problem: Problem, masks: Sequence[int]) -> Floats:
         """Each block's share of the loss when each fold is fitted with its own mask."""
@@ -86,6 +96,44 @@ class RefitSource(Source):
         if self.kernel and len(masks):
             with one_thread():
                 yield from ((part, settled(losses)) for part, losses in self.kernel.losses(masks))
+
+    def shares(self, masks: Masks) -> Floats | None:
+        with one_thread():
+            return self.kernel.shares(masks) if self.kernel else None
+
+    def throughput(self) -> float | None:
+        return self.kernel.affordable() / 10 if self.kernel else None
+
+    def on_splits(self, splits: list[Split]) -> Self:
+        return type(self)(self.problem.with_splits(splits))
+
+    def can_score(self, split: Split) -> bool:
+        return self.problem.score_fault(split) is None
+
+    def columns_of(self, mask: int) -> list[int]:
+        return self.problem.columns.of(mask)
+
+    def predictor(self, mask: int, fold: int) -> Predictor:
+        with one_thread(), sklearn.config_context(**self._config):
+            model = self.problem.fit(mask, fold)[0]
+        classes, columns = self.problem.classes, self.columns_of(mask)
+
+        def predict(X: Table) -> Floats:
+            chosen = take_columns(X, columns)
+            if classes is None:
+                return np.asarray(model.predict(chosen), dtype=float).reshape(X.shape[0], -1)
+            if not hasattr(model, "predict_proba"):
+                return np.asarray(np.ravel(model.predict(chosen))[:, None] == classes, dtype=float)
+            chances = respond(model, chosen, "probability", classes)
+            return np.column_stack([1 - chances, chances]) if len(classes) == 2 else chances
+
+        return predict
+
+    def baseline_name(self) -> str:
+        return "the baseline" if self.problem.columns.fixed else "the null model"
+
+    def method(self) -> dict[str, str]:
+        return _model_and_data(self)
 
     def describe_work(self, subsets: int) -> str:
         fits = "" if self.kernel else f", {subsets * len(self.problem.folds.splits):,} fits"
@@ -110,3 +158,26 @@ class RefitSource(Source):
                 if isinstance(now, str) or not math.isclose(now.loss, stored[mask].loss):
                     return False
         return True
+
+# %% ../../nbs/library/refit/source.ipynb #496f551e
+def _model_and_data(source: RefitSource) -> dict[str, str]:
+    problem, labels = source.problem, labels_of(source.problem.given)
+    columns, folds = problem.columns, problem.folds
+
+    def named(places: tuple[int, ...]) -> str:
+        return ", ".join(str(labels[place]) for place in places)
+
+    groups = [
+        name if name == named(group) else f"{name} ({named(group)})"
+        for name, group in zip(columns.names, columns.groups, strict=True)
+    ]
+    digest = fingerprint(problem.given, problem.y)[0][:12]
+    weights = ", with weights" * problem.scoring.weighted
+    return {
+        "Model": " ".join(problem.learner.estimator.__repr__(N_CHAR_MAX=10_000).split()),
+        "Fitted by": "an exact kernel, checked against the model" if source.kernel else "refitting",
+        "Data": f"{len(problem.y):,} rows and {len(labels):,} columns{weights}; digest {digest}",
+        "Dimensions": "; ".join(groups),
+        "Fixed columns": named(columns.fixed) or "none",
+        "Folds": f"{len(folds.splits)}; digest {fingerprint(folds.splits)[0][:12]}",
+    }

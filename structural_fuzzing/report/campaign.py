@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_ROWS', 'Section', 'sections', 'as_text', 'as_html']
 
-# %% ../../nbs/library/report/campaign.ipynb #d15df426
+# %% ../../nbs/library/report/campaign.ipynb #c17e9ddf
 import math
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..compositional import elbow
 from ..interactions import relation_of
-from ..landscape import subset_text
+from ..landscape.validation import subset_text
 
 if TYPE_CHECKING:
     from structural_fuzzing.pipeline import StructuralFuzzReport

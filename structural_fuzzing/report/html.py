@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['html_report', 'html_brief']
 
-# %% ../../nbs/library/report/html.ipynb #89a251e5
+# %% ../../nbs/library/report/html.ipynb #4b243d93
 from base64 import b64encode
 
 from jinja2 import DictLoader, Environment, StrictUndefined
 
-from ..landscape import subset_text
+from ..landscape.validation import subset_text
 from .findings import Findings
 from .tables import text_tables
 

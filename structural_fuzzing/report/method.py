@@ -5,49 +5,22 @@
 # %% auto #0
 __all__ = ['describe_method']
 
-# %% ../../nbs/library/report/method.ipynb #c814f683
+# %% ../../nbs/library/report/method.ipynb #f235c240
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 
 from .. import __version__
 from ..inference.evidence import Evidence
-from ..landscape.fingerprint import fingerprint
-from ..refit.columns import labels_of
-from ..refit.source import RefitSource
 
-# %% ../../nbs/library/report/method.ipynb #457d94b5
-def _model_and_data(source: RefitSource) -> dict[str, str]:
-    problem, labels = source.problem, labels_of(source.problem.given)
-    columns, folds = problem.columns, problem.folds
-
-    def named(places: tuple[int, ...]) -> str:
-        return ", ".join(str(labels[place]) for place in places)
-
-    groups = [
-        name if name == named(group) else f"{name} ({named(group)})"
-        for name, group in zip(columns.names, columns.groups, strict=True)
-    ]
-    digest = fingerprint(problem.given, problem.y)[0][:12]
-    weights = ", with weights" * problem.scoring.weighted
-    return {
-        "Model": " ".join(problem.learner.estimator.__repr__(N_CHAR_MAX=10_000).split()),
-        "Fitted by": "an exact kernel, checked against the model" if source.kernel else "refitting",
-        "Data": f"{len(problem.y):,} rows and {len(labels):,} columns{weights}; digest {digest}",
-        "Dimensions": "; ".join(groups),
-        "Fixed columns": named(columns.fixed) or "none",
-        "Folds": f"{len(folds.splits)}; digest {fingerprint(folds.splits)[0][:12]}",
-    }
-
-
+# %% ../../nbs/library/report/method.ipynb #c4562d6a
 def describe_method(evidence: Evidence, settings: Mapping[str, object]) -> dict[str, str]:
     """The model, data, settings and versions behind a study, as text."""
     source = evidence.landscape.source
-    about = {"Dimensions": "; ".join(source.names), "Parameters": source.kind}
     libraries = ("numpy", "scipy", "pandas", "scikit-learn")
     versions = [f"structural-fuzzing {__version__}", f"Python {platform.python_version()}"]
     return {
-        **(_model_and_data(evidence.source) if evidence.source else about),
+        **source.method(),
         "Loss": source.loss_name.label,
         **{name: str(value) for name, value in settings.items() if value is not None},
         "Confidence level": f"{100 * evidence.level:g}%" if evidence.folds else "no intervals",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MISSING', 'Column', 'Table', 'text_tables']
 
-# %% ../../nbs/library/report/tables.ipynb #a3d735de
+# %% ../../nbs/library/report/tables.ipynb #852ca6c6
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
-from ..landscape import subset_text
+from ..landscape.validation import subset_text
 from ..masks import Floats
 from .findings import Findings, loss_name
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRAINING', 'Level', 'Ledger', 'Surrogate', 'Moves', 'budgeted_search']
 
-# %% ../../nbs/library/search/budget.ipynb #ceff2f4a
+# %% ../../nbs/library/search/budget.ipynb #a7690c45
 from math import comb
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.stats import rankdata
 
-from ..landscape import Landscape, checked_count
+from ..landscape import Landscape
+from ..landscape.validation import checked_count
 from structural_fuzzing.masks import (
     Flags,
     Floats,
@@ -165,7 +166,7 @@ def _propose(ledger: Ledger, size: int, count: int) -> tuple[Masks, Indices]:
     flips = ledger.dim_bits[moves.drops[chosen]] ^ ledger.dim_bits[moves.adds[chosen]]
     return moves.parents[chosen] ^ flips, moves.keys[chosen]
 
-# %% ../../nbs/library/search/budget.ipynb #ae7077fe
+# %% ../../nbs/library/search/budget.ipynb #87564e56
 def _refine(ledger: Ledger, budget: int, rng: np.random.Generator) -> None:
     """Spend the rest of the budget on the sizes that the ledger already has."""
     batch, levels = max(12, (budget - len(ledger)) // 24), ledger.levels
@@ -200,7 +201,7 @@ def budgeted_search(
     ledger = Ledger(landscape, rng)
     ends = as_masks([0, landscape.full], n), np.array([0, np.bitwise_xor.reduce(ledger.dim_keys)])
     ledger.visit(*(column[: 1 + (largest >= n)] for column in ends))
-    with landscape.plan(budget - len(ledger), delay=2):
+    with landscape.progress_bar(budget - len(ledger), delay=2):
         _select_forward(ledger, budget, min(largest, n - 1))
         _refine(ledger, budget, rng)
     return np.sort(np.concatenate([level.masks for level in ledger.levels.values()]))

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['AFFORDABLE_REFITS', 'MAX_ONE_BY_ONE', 'MAX_IN_BULK', 'Plan', 'checked_costs', 'subset_costs']
 
-# %% ../../nbs/library/search/planning.ipynb #1bc8bb43
+# %% ../../nbs/library/search/planning.ipynb #ea7850a3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..functions.probing import checked_amount
-from ..landscape import Landscape, Survey, checked_count, resolve_dims
+from ..landscape import Landscape, Survey
+from ..landscape.validation import checked_amount, checked_count, resolve_dims
 from ..masks import Floats, Masks, all_masks, count_subsets, membership
 from ..refit.source import RefitSource
 from .budget import budgeted_search
@@ -32,7 +32,7 @@ def _refuse_past(limit: int, count: int, request: str) -> None:
             f"most {MAX_ONE_BY_ONE:,} to search among them, lower max_dims, or group the columns."
         )
 
-# %% ../../nbs/library/search/planning.ipynb #7eeff04f
+# %% ../../nbs/library/search/planning.ipynb #05bcdd69
 @dataclass(frozen=True)
 class Plan:
     """Which subsets of an estimator's landscape to visit."""
@@ -64,7 +64,7 @@ class Plan:
         if count <= (self.budget or max(kernel.affordable() if kernel else 0, AFFORDABLE_REFITS)):
             _refuse_past(MAX_IN_BULK if kernel else MAX_ONE_BY_ONE, count, f"budget={self.budget}")
             masks = all_masks(n, self.max_dims)
-            with landscape.plan(count, delay=delay):
+            with landscape.progress_bar(count, delay=delay):
                 refits = len(landscape.try_shortcut(masks))
                 if refits:
                     landscape.check_dimensions()
@@ -74,7 +74,7 @@ class Plan:
         usual = max(min(max(24 * n, 1024), AFFORDABLE_REFITS), 3 * n)
         budget = self.budget or (2 * usual if kernel else usual)
         _refuse_past(MAX_ONE_BY_ONE, budget, f"A search with budget={budget}")
-        with landscape.plan(budget, delay=delay):
+        with landscape.progress_bar(budget, delay=delay):
             landscape.check_dimensions()
             masks = budgeted_search(landscape, budget, self.max_dims, seed=self.seed)
         return Survey(masks, landscape.losses(masks), count)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARETO_SIZE', 'plot_pareto', 'plot_composition', 'membership_size', 'plot_membership']
 
-# %% ../../../nbs/library/report/plots/subsets.ipynb #f2b45100
+# %% ../../../nbs/library/report/plots/subsets.ipynb #615d8296
 from collections import Counter
 from collections.abc import Sequence
 from textwrap import fill
@@ -15,7 +15,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ...landscape import subset_text
+from ...landscape.validation import subset_text
 from ...masks import Flags, Floats, Indices
 from ..findings import loss_name, names_in, require
 from structural_fuzzing.report.plots.style import (
