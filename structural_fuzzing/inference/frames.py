@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['NotedFrame', 'noted', 'dims_column']
 
-# %% ../../nbs/library/inference/frames.ipynb #afd316a8
-from html import escape
+# %% ../../nbs/library/inference/frames.ipynb #ca13a963
 from textwrap import fill
 from typing import Any
 
@@ -14,40 +13,68 @@ import numpy as np
 import pandas as pd
 
 from ..landscape import Landscape
+from ..markup import literal_html
 from ..masks import Masks
 
-# %% ../../nbs/library/inference/frames.ipynb #262770f2
-_DISPLAY = ("display.max_colwidth", 120)
+# %% ../../nbs/library/inference/frames.ipynb #7c9c52f7
+_WHOLE_CELLS = ("display.max_colwidth", None, "display.max_seq_items", None)
+_ALL_COLUMNS = ("display.max_columns", None, "display.width", 120)
 
 
 class NotedFrame(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame that is displayed with its note."""
+    """A DataFrame that is displayed with its note, and with no cell cut short."""
+
+    @property
+    def _constructor(self) -> type["NotedFrame"]:
+        return NotedFrame
 
     def __repr__(self) -> str:
-        wide = ("display.max_columns", None, "display.width", 120)
-        with pd.option_context(*_DISPLAY, *wide):
-            return f"{super().__repr__()}\n\n{fill(self.attrs.get('note', ''), 96)}"
+        with pd.option_context(*_WHOLE_CELLS, *_ALL_COLUMNS):
+            table = super().__repr__()
+        return f"{table}\n\n{fill(self.attrs.get('note', ''), 96)}".rstrip()
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context(*_DISPLAY):
+        with pd.option_context(*_WHOLE_CELLS):
             table = super()._repr_html_()
-        note = escape(self.attrs.get("note", ""))
-        ignored = "tex2jax_ignore mathjax_ignore"  # dollar signs in a name are not mathematics
-        return table and f'<div class="{ignored}">{table}<p><small>{note}</small></p></div>'
+        return table and literal_html(table, self.attrs.get("note", ""))
 
+# %% ../../nbs/library/inference/frames.ipynb #7c924a1d
+def noted(
+    landscape: Landscape, columns: dict[str, Any], note: str = "", **attrs: Any
+) -> pd.DataFrame:
+    """A table about this landscape.
 
-def noted(landscape: Landscape, columns: dict[str, Any], note: str = "") -> pd.DataFrame:
-    """A table about this landscape."""
-    table, loss = NotedFrame(columns), landscape.source.loss_name
+    Parameters
+    ----------
+    landscape : Landscape
+        It gives the table the names of the loss and of the dimensions.
+    columns : dict
+        The values, by the name of their column.
+    note : str, optional
+        What the table estimates, and how.
+    **attrs
+        More for the figures to read, such as `margin` and `level`.
+    """
+    loss = landscape.source.loss_name
+    table = NotedFrame(columns)
     note = f"Loss: {loss.label}; lower is better. {note}".strip()
-    table.attrs = {"loss": loss, "names": landscape.names, "note": note}
+    table.attrs = {"loss": loss, "names": landscape.names, "note": note, **attrs}
     return table
 
-# %% ../../nbs/library/inference/frames.ipynb #c860227b
+# %% ../../nbs/library/inference/frames.ipynb #1aee755e
 def dims_column(landscape: Landscape, masks: Masks) -> Any:
-    """The names in each mask, as an array of tuples."""
-    low, halves = (1 << landscape.n // 2) - 1, []
-    for half in (masks & low, masks & ~low):
+    """The names in each mask, as an array of tuples.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        It names the dimensions.
+    masks : array of int
+        The subsets.
+    """
+    low_bits = (1 << landscape.n // 2) - 1
+    halves = []
+    for half in (masks & low_bits, masks & ~low_bits):
         places, kinds = pd.factorize(half)
         halves.append(np.fromiter(map(landscape.names_of, kinds), object, len(kinds))[places])
     return halves[0] + halves[1]

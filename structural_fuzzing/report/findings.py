@@ -5,46 +5,115 @@
 # %% auto #0
 __all__ = ['Findings', 'loss_name', 'names_in', 'require']
 
-# %% ../../nbs/library/report/findings.ipynb #3ecad844
+# %% ../../nbs/library/report/findings.ipynb #edf55e4e
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ..markup import Table
 from ..source import LossName
 
-# %% ../../nbs/library/report/findings.ipynb #dc9616b8
+# %% ../../nbs/library/report/findings.ipynb #d50e93bb
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Findings:
-    """What a study found. A table that could not be computed is `None`."""
+    """What a study found. A table that could not be computed is `None`.
 
-    summary: str  # sentences, one to a line
-    front: pd.DataFrame  # dims, n_dims, loss, and cost if there are costs
-    best: pd.DataFrame  # the best few subsets, in the same columns
-    cloud: pd.DataFrame  # a sample of all the subsets, which needs no dims
+    Attributes
+    ----------
+    summary : str
+        The findings in sentences, one to a line.
+    front : DataFrame
+        The Pareto front: `dims, n_dims, loss`, and `cost` if there are costs. With evidence,
+        `gap, low, high` give each loss less the best, and its interval.
+    best : DataFrame
+        The best few subsets.
+    cloud : DataFrame
+        A sample of all the subsets, which needs no `dims`.
+    recommended : tuple of str
+        The recommended subset.
+    failures : DataFrame
+        `dims, error`.
+    target, data, model : str
+        What was predicted, from what and by what, each as a short phrase. Empty if not known.
+    margin : float or None
+        The largest change in loss that is too small to matter.
+    n_subsets, n_equivalents : int or None
+        How many subsets were scored, and how many of them are as good as the best.
+    equivalents : DataFrame or None
+        The first few that are as good as the best, with `gap, low, high`.
+    equivalents_cloud : DataFrame or None
+        A sample of them all.
+    recommended_row : DataFrame or None
+        The recommended subset, as one row with the columns of `equivalents`.
+    importance, interactions, composition, coefficients, effects : DataFrame or None
+        As the study's methods of these names give them.
+    stability : Series or None
+        The share of resamples in which each dimension is recommended.
+    ablation : Table or None
+        The configurations of a study of runs, as a paper sets them.
+    settings : dict of str to str
+        Enough to repeat the study.
+    """
+
+    summary: str
+    front: pd.DataFrame
+    best: pd.DataFrame
+    cloud: pd.DataFrame
     recommended: tuple[str, ...]
-    failures: pd.DataFrame  # dims, error
-    equivalents: pd.DataFrame | None = None  # the first few, with gap, low, high
-    equivalents_cloud: pd.DataFrame | None = None  # a sample of them all
-    importance: pd.DataFrame | None = None  # delta, low, high, verdict and others, by name
-    interactions: pd.DataFrame | None = None  # dims, phi, low, high, relation
-    composition: pd.DataFrame | None = None  # added, dims, loss, gain, gap
-    settings: dict[str, str] = field(default_factory=dict)  # enough to repeat the study
+    failures: pd.DataFrame
+    target: str = ""
+    data: str = ""
+    model: str = ""
+    margin: float | None = None
+    n_subsets: int | None = None
+    n_equivalents: int | None = None
+    equivalents: pd.DataFrame | None = None
+    equivalents_cloud: pd.DataFrame | None = None
+    recommended_row: pd.DataFrame | None = None
+    importance: pd.DataFrame | None = None
+    interactions: pd.DataFrame | None = None
+    composition: pd.DataFrame | None = None
+    coefficients: pd.DataFrame | None = None
+    effects: pd.DataFrame | None = None
+    stability: pd.Series | None = None
+    ablation: Table | None = None
+    settings: dict[str, str] = field(default_factory=dict)
 
-# %% ../../nbs/library/report/findings.ipynb #1d19f0eb
+# %% ../../nbs/library/report/findings.ipynb #ce124871
 def loss_name(table: pd.DataFrame) -> LossName:
-    """What this table's loss is called."""
+    """What this table's loss is called.
+
+    Parameters
+    ----------
+    table : DataFrame
+        One of a study's tables.
+    """
     name: LossName = table.attrs.get("loss", LossName("loss"))
     return name
 
 
 def names_in(table: pd.DataFrame) -> list[str]:
-    """The dimensions that occur in the column `dims`, in declared order if that is known."""
+    """The dimensions that occur in the column `dims`, in declared order if that is known.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A table with a column `dims`.
+    """
     met = dict.fromkeys(name for dims in table["dims"] for name in dims)
     return list(dict.fromkeys(name for name in table.attrs.get("names", ()) if name in met) | met)
 
 
 def require(table: pd.DataFrame, *columns: str) -> None:
-    """Refuse a table that lacks any of these columns."""
+    """Refuse a table that lacks any of these columns.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What the user passed.
+    *columns : str
+        The columns that it needs.
+    """
     if missing := [column for column in columns if column not in table.columns]:
         raise ValueError(
             f"The table needs the columns {list(columns)} but lacks {missing}. "
