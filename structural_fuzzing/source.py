@@ -93,13 +93,14 @@ class ContractError(ValueError):
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #324df50b
+# %% ../nbs/library/source.ipynb #6662e54f
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
     names: tuple[str, ...]
     loss_name: LossName = LossName("error")
     target: str | None = None  # the name of what is predicted
+    exact = True  # false if a loss is noisy, so that without units nothing can be judged
     units: Units | None = None  # None if no evidence stands behind a loss
     kind: str = "refitted"
     warm_starts = False  # whether a subset starts from its smaller neighbours' outcomes
@@ -131,6 +132,10 @@ class Source(ABC):
     def spread(self, masks: Masks, signs: Floats) -> Spread | None:
         """For each row of masks, the spread of `losses @ signs`; None leaves it to the shares."""
         return None
+
+    def resolution(self, best: float, baseline: float) -> float:
+        """The largest difference between losses that may be no more than a search's error."""
+        return 0.0
 
     # Parameters
 
