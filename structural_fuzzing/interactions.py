@@ -7,9 +7,9 @@ __all__ = ['MAX_CONTRAST_MASKS', 'contrasts', 'ablation_contrasts', 'pair_matrix
            'classify_interaction', 'relation_of', 'interaction_table', 'interaction_terms', 'second_order',
            'expansion_error', 'mobius_terms', 'shapley_values', 'shapley_interactions']
 
-# %% ../nbs/03_interaction_matrix.ipynb #219662ea
+# %% ../nbs/03_interaction_matrix.ipynb #3a3c0765
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from math import comb, isnan
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 from .functions.objective import EvaluateFn
 from .functions.sources import frozen_landscape
 from .landscape import Landscape
+from .landscape.allowed import Allowed
 from .landscape.validation import checked_amount, checked_count, checked_names
 from .masks import Floats, Masks, as_masks, indices_of, membership, sizes_of
 from .sensitivity import active_mask, warn_of_failures
@@ -27,22 +28,72 @@ from .store import CachePath
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/03_interaction_matrix.ipynb #515ff432
-def contrasts(base: int, tuples: Sequence[tuple[int, ...]], order: int) -> tuple[Masks, Floats]:
-    """For each tuple, the masks with every part of it removed from `base`; and their signs."""
-    bits = as_masks([1 << dim for dim in range(base.bit_length())], base.bit_length())
-    masks, signs = as_masks([base] * len(tuples), base.bit_length())[:, None], np.ones(1)
+# %% ../nbs/03_interaction_matrix.ipynb #2759c900
+def contrasts(
+    base: int, tuples: Sequence[tuple[int, ...]], order: int, allowed: Allowed | None = None
+) -> tuple[Masks, Floats]:
+    """The subsets and signs whose sum is each tuple's term: Δ for one dimension, Φ for two.
+
+    Parameters
+    ----------
+    base : int
+        The mask of the model to remove from.
+    tuples : sequence of tuple of int
+        The dimensions of each term.
+    order : int
+        The length of every tuple.
+    allowed : Allowed, optional
+        Rules under which a dimension that is removed takes with it those that require it.
+
+    Returns
+    -------
+    tuple of ndarray
+        A row of masks for each tuple, from `base` to `base` without the whole tuple, and a sign for
+        each column. The terms are ``landscape.losses(masks) @ signs``.
+    """
+    n = base.bit_length() if allowed is None else allowed.n
+    rests = [allowed.without(base, 1 << d) if allowed else base & ~(1 << d) for d in range(n)]
+    masks = as_masks([base] * len(tuples), n)[:, None]
+    signs = np.ones(1)
     for dims in np.array(tuples, dtype=np.intp).reshape(-1, order).T:
-        masks, signs = np.hstack([masks, masks ^ bits[dims, None]]), np.hstack([-signs, signs])
+        masks = np.hstack([masks, masks & as_masks(rests, n)[dims, None]])
+        signs = np.hstack([-signs, signs])
     return masks, signs
 
-# %% ../nbs/03_interaction_matrix.ipynb #b5119b7f
-MAX_CONTRAST_MASKS = 1 << 24
+# %% ../nbs/03_interaction_matrix.ipynb #973a6501
+def _separable(
+    tuples: Sequence[tuple[int, ...]], masks: Masks, signs: Floats
+) -> tuple[list[tuple[int, ...]], Masks, Floats]:
+    """The same contrasts, less those in which one dimension takes another with it."""
+    keep = (masks[:, :-1] != masks[:, -1:]).all(axis=1)
+    return list(compress(tuples, keep)), masks[keep], signs
+
+# %% ../nbs/03_interaction_matrix.ipynb #943dccbc
+MAX_CONTRAST_MASKS = 1 << 24  # 134 MB of masks
 
 
-def ablation_contrasts(base: int, order: int) -> tuple[list[tuple[int, ...]], Masks, Floats]:
-    """Every tuple of `order` dimensions that are on in `base`, with its masks and their signs."""
-    base, order = int(base), checked_count(order, "order")
+def ablation_contrasts(
+    base: int, order: int, allowed: Allowed | None = None
+) -> tuple[list[tuple[int, ...]], Masks, Floats]:
+    """Every tuple of `order` dimensions that are on in `base`, with its masks and their signs.
+
+    Parameters
+    ----------
+    base : int
+        The mask of the model to remove from.
+    order : int
+        1 for Δ, 2 for Φ, and so on.
+    allowed : Allowed, optional
+        Rules under which a dimension that is removed takes with it those that require it.
+
+    Returns
+    -------
+    tuple
+        The tuples, and their `contrasts`. A tuple in which one dimension requires another is left
+        out.
+    """
+    base = int(base)
+    order = checked_count(order, "order")
     count = comb(base.bit_count(), order)
     if order > 24 or count << order > MAX_CONTRAST_MASKS:
         raise ValueError(
@@ -50,7 +101,7 @@ def ablation_contrasts(base: int, order: int) -> tuple[list[tuple[int, ...]], Ma
             f"limit is {MAX_CONTRAST_MASKS:,} in all. Lower the order, or group the dimensions."
         )
     tuples = list(combinations(indices_of(base), order))
-    return tuples, *contrasts(base, tuples, order)
+    return _separable(tuples, *contrasts(base, tuples, order, allowed))
 
 # %% ../nbs/03_interaction_matrix.ipynb #b1d6bd87
 def pair_matrix(landscape: Landscape, base: int | None = None) -> Floats:
