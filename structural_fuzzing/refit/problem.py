@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Problem', 'make_problem']
 
-# %% ../../nbs/library/refit/problem.ipynb #ba7496f6
+# %% ../../nbs/library/refit/problem.ipynb #b55ec6c8
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -29,9 +29,9 @@ from .fitting import Learner, respond
 from .folds import Folds, Split, draw_splits
 from .metrics import Targets
 from .narrowing import null_model
-from .scoring import Scoring, resolve_scoring
+from .scoring import Scoring, jackknife, resolve_scoring
 
-# %% ../../nbs/library/refit/problem.ipynb #ddf12913
+# %% ../../nbs/library/refit/problem.ipynb #81f895ed
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Everything that a subset's loss depends on."""
@@ -62,7 +62,14 @@ class Problem:
         test, formula = self.folds.splits[fold][1], self.scoring.formula
         if formula is None:
             weights, blocks = self.folds.weights[test], self.folds.blocks[test]
-            return self.scoring.jackknife(model, X_test, self.y[test], weights, blocks)
+
+            def loss_on(rows: Any) -> float:
+                options = {"sample_weight": weights[rows]} if self.scoring.weighted else {}
+                return self.scoring.call(
+                    model, take_rows(X_test, rows), self.y[test[rows]], **options
+                )
+
+            return jackknife(loss_on, weights, blocks)
         response = respond(model, X_test, formula.response, self.classes)
         if not np.isfinite(response).all():
             raise ValueError("the model's predictions are NaN or infinite")
@@ -88,7 +95,7 @@ class Problem:
                 )
         return None
 
-# %% ../../nbs/library/refit/problem.ipynb #cdd9c13c
+# %% ../../nbs/library/refit/problem.ipynb #17e5a246
 def _one_for_each_row(values: Any, X: Table, argument: str) -> Targets:
     if isinstance(values, pd.Series | pd.DataFrame) and isinstance(X, pd.DataFrame):
         index = values.index
@@ -172,7 +179,8 @@ def _check_scorer(problem: Problem) -> None:
         null = null_model(estimator).fit(train, problem.y[train])
         try:
             with warnings.catch_warnings(action="ignore"):
-                scoring.call(null, test, problem.y[test], weights[test])
+                options = {"sample_weight": weights[test]} if scoring.weighted else {}
+                scoring.call(null, test, problem.y[test], **options)
         except (AttributeError, TypeError, ValueError) as error:
             message = f"scoring={scoring.given!r} doesn't suit this estimator, y or sample_weight"
             raise ValueError(f"{message}: {error}") from error
