@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['LossName', 'Units', 'Outcome', 'Spread', 'ContractError', 'FailedSubsetError', 'Source']
 
-# %% ../nbs/library/source.ipynb #60908ff5
+# %% ../nbs/library/source.ipynb #5059f532
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .masks import Floats, Masks
 
@@ -93,17 +93,19 @@ class ContractError(ValueError):
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #6662e54f
+# %% ../nbs/library/source.ipynb #f56d4b88
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
     names: tuple[str, ...]
+    labels: Sequence[Any] | None = None  # the names as the user gave them, if not all as text
     loss_name: LossName = LossName("error")
     target: str | None = None  # the name of what is predicted
     exact = True  # false if a loss is noisy, so that without units nothing can be judged
     units: Units | None = None  # None if no evidence stands behind a loss
     kind: str = "refitted"
     warm_starts = False  # whether a subset starts from its smaller neighbours' outcomes
+    confirmation: Literal["sample", "all", "none"] = "sample"  # the stored outcomes to replay
 
     # Computing
 
@@ -176,10 +178,10 @@ class Source(ABC):
 
     # The cache
 
-    def fingerprint(self) -> tuple[str, str | None]:
-        """A digest that stored results must match, and one whose change calls for `confirms`."""
+    def fingerprint(self) -> object:
+        """The data and settings that stored outcomes must have come from, such as a tuple."""
         raise NotImplementedError(f"{type(self).__name__} can't be cached.")
 
-    def confirms(self, stored: Mapping[int, Outcome]) -> bool:
-        """Whether the model still gives these outcomes."""
-        return False
+    def replay(self, mask: int, stored: Outcome) -> Outcome:
+        """A stored outcome computed again, to see whether the model has changed."""
+        return self.compute(mask, b"")

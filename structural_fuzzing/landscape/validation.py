@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dim', 'checked_names', 'resolve_dims', 'subset_text', 'checked_count', 'checked_amount', 'checked_seed']
 
-# %% ../../nbs/library/landscape/validation.ipynb #929dde28
+# %% ../../nbs/library/landscape/validation.ipynb #c9db1d36
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-# %% ../../nbs/library/landscape/validation.ipynb #8617e5db
-Dim: TypeAlias = str | int
+from .lookup import Lookup
 
-
+# %% ../../nbs/library/landscape/validation.ipynb #b18494ce
 def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
-    """The names of the dimensions as strings, provided that there are some and none repeats."""
+    """The names of the dimensions as strings, provided that there are some and none repeats.
+
+    Parameters
+    ----------
+    names : iterable
+        The names, in order.
+    """
     if isinstance(names, str | set | frozenset):
         raise TypeError(f"Give the dimensions' names as a list, not {names!r}.")
     texts = tuple(str(name) for name in names)
@@ -29,46 +34,77 @@ def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
         raise ValueError(f"Dimension names must be unique, but these are repeated: {repeated}.")
     return texts
 
+# %% ../../nbs/library/landscape/validation.ipynb #7bb09319
+Dim: TypeAlias = str | int
 
-def resolve_dims(dims: Dim | Iterable[Dim], names: Sequence[str]) -> list[int]:
-    """The indices of dimensions given by name or by index, in the order given."""
-    indices: list[int] = []
-    for dim in [dims] if isinstance(dims, str) or not isinstance(dims, Iterable) else dims:
-        if isinstance(dim, Integral) and not isinstance(dim, bool):
-            if not 0 <= int(dim) < len(names):
-                raise ValueError(
-                    f"Dimension index {dim} is out of range: use 0 to {len(names) - 1}."
-                )
-            index = int(dim)
-        elif str(dim) in names:
-            index = names.index(str(dim))
-        else:
-            raise ValueError(f"Unknown dimension {dim!r}. The known ones are {list(names)}.")
-        if index in indices:
-            raise ValueError(f"Dimension {names[index]!r} is repeated.")
-        indices.append(index)
+
+def resolve_dims(dims: Dim | Iterable[Dim], names: Sequence[Any]) -> list[int]:
+    """The indices of some dimensions, in the order given.
+
+    Parameters
+    ----------
+    dims : str, int or iterable of them
+        The dimensions, by name or by index.
+    names : sequence
+        The names or labels of all the dimensions.
+    """
+    indices = Lookup(names, "dimension").positions(dims)
+    if repeated := [index for index, count in Counter(indices).items() if count > 1]:
+        raise ValueError(f"Dimension {names[repeated[0]]!r} is repeated.")
     return indices
 
 
 def subset_text(dims: Sequence[str]) -> str:
-    """A subset as people read it."""
+    """A subset as people read it.
+
+    Parameters
+    ----------
+    dims : sequence of str
+        The names of its dimensions.
+    """
     return ", ".join(map(str, dims)) if len(dims) else "(none)"
 
-
+# %% ../../nbs/library/landscape/validation.ipynb #4a7c065e
 def checked_count(value: Any, argument: str, least: int = 1) -> int:
-    """A whole number of at least `least`, or an error that names the argument."""
+    """A whole number, or an error that names the argument.
+
+    Parameters
+    ----------
+    value : object
+        What the user gave.
+    argument : str
+        The argument's name.
+    least : int, default 1
+        The smallest value allowed.
+    """
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
-# %% ../../nbs/library/landscape/validation.ipynb #26b4344d
+# %% ../../nbs/library/landscape/validation.ipynb #6d00b107
 def checked_amount(value: object, argument: str) -> float:
-    """A finite number of zero or more, or an error that names the argument."""
+    """A finite number of zero or more, or an error that names the argument.
+
+    Parameters
+    ----------
+    value : object
+        What the user gave.
+    argument : str
+        The argument's name.
+    """
     if not isinstance(value, int | float | np.number) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{argument} must be a finite number of zero or more, not {value!r}.")
     return float(value)
 
-# %% ../../nbs/library/landscape/validation.ipynb #9489920f
+# %% ../../nbs/library/landscape/validation.ipynb #a59b41e7
 def checked_seed(value: Any, argument: str = "random_state") -> int:
-    """A seed. None means 0, since the same call must always give the same result."""
+    """A seed, for which None means 0.
+
+    Parameters
+    ----------
+    value : int or None
+        What the user gave.
+    argument : str, default "random_state"
+        The argument's name.
+    """
     return 0 if value is None else checked_count(value, argument, least=0)
