@@ -67,7 +67,7 @@ def _neighbours(switches: Flags) -> Indices:
         pairs += [sorted([place, other]) for other in np.flatnonzero(near)]
     return np.unique(pairs, axis=0)
 
-# %% ../../nbs/library/runs/noise.ipynb #bd516606
+# %% ../../nbs/library/runs/noise.ipynb #da7be7e3
 MOST_BORROWED = 8
 ROUNDING = 1e-12  # of the largest score: a double holds about 16 digits, and sums lose a few
 
@@ -89,6 +89,11 @@ class Noise:
         self.each = _each_variance(means)
         self.least = max((ROUNDING * np.nanmax(np.abs(means.grid))) ** 2, 1e-100)
         self.pooled = max(float((means.residuals**2).sum() / means.freedom), self.least)
+
+    @property
+    def deviation(self) -> float:
+        """The usual standard deviation of one run, apart from what its seed does to all."""
+        return float(np.sqrt(self._usual[0]))
 
     def spread(self, weights: csr_array) -> Spread:
         """The standard error and the degrees of freedom of each sum.

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['FailedRuns', 'RunsSource']
 
-# %% ../../nbs/library/runs/source.ipynb #e82df2ab
+# %% ../../nbs/library/runs/source.ipynb #103c722c
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ..landscape.allowed import Allowed
 from ..masks import Floats, Indices, Masks, membership
@@ -40,7 +41,7 @@ def _fitted(rows: Indices, labels: list[str] | None, losses: Floats) -> Means:
     grid = runs.pivot(index="row", columns="column", values="loss")
     return Means(grid.to_numpy(float), shared=columns is not None)
 
-# %% ../../nbs/library/runs/source.ipynb #5e4edc71
+# %% ../../nbs/library/runs/source.ipynb #780da758
 class FailedRuns(Exception):
     """Every run of a configuration failed."""
 
@@ -59,6 +60,8 @@ class RunsSource(Source):
     origin : dict of str to str
         What `method` should say of where the runs came from.
     """
+
+    exact = False
 
     def __init__(
         self, runs: Runs, loss_name: LossName, allowed: Allowed, origin: Mapping[str, str]
@@ -118,6 +121,13 @@ class RunsSource(Source):
             weights = weights_of(places.clip(min=0), signs, len(self._masks))
             error, freedom = self._noise.spread(weights)
         return Spread(np.where((places < 0).any(axis=1), np.nan, error), freedom)
+
+    def margin(self, usual: float, scale: float) -> float:
+        if self._noise is None:
+            return usual
+        deviation = scale * self._noise.deviation
+        error = deviation * np.sqrt(2 / np.median(self.means.counts))
+        return float(max(min(usual, deviation), -ndtri(0.05 / len(self.names)) * error))
 
     def runs(self) -> pd.DataFrame:
         return self._runs.frame(self.loss_name.metric)
