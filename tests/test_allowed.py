@@ -107,3 +107,15 @@ def test_a_fixed_requirement_is_met():
 def test_bad_rules_are_named(rules, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Allowed(["a", "b", "c"], **rules)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_within_keeps_as_much_as_the_rules_permit(seed):
+    rng = np.random.default_rng(seed)
+    names, rules, obeying = random_rules(rng, 6)
+    allowed = Allowed(names, **rules)
+    preferred = int(rng.choice(allowed.largest()))
+    kept = allowed.within(np.arange(64), preferred).tolist()
+    assert kept[63] == preferred
+    for mask, part in enumerate(kept):
+        assert [m for m in obeying if m & part == part and m & mask == m] == [part]

@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
+from test_allowed import random_rules
 
 from structural_fuzzing.landscape import Landscape
+from structural_fuzzing.landscape.allowed import Allowed
 from structural_fuzzing.masks import sizes_of
 from structural_fuzzing.refit.problem import make_problem
 from structural_fuzzing.refit.source import RefitSource
 from structural_fuzzing.search.budget import budgeted_search
+from structural_fuzzing.search.planning import Plan
 from structural_fuzzing.source import Outcome, Source
 
 
@@ -87,3 +90,31 @@ def test_failures_and_ties_use_the_budget_but_stop_nothing(rest):
 def test_refuses_a_budget_that_cannot_try_each_dimension():
     with pytest.raises(ValueError, match="budget must be a whole number of at least 7"):
         budgeted_search(Landscape(Table(np.ones(32))), 6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_under_rules_nothing_forbidden_is_fitted(seed):
+    rng = np.random.default_rng(seed)
+    _, rules, obeying = random_rules(rng, 9)
+    source = Table(rng.random(512))
+    source.names = tuple(f"d{dim}" for dim in range(9))
+    cap = [None, 4][seed % 2]
+    searched = [mask for mask in obeying if mask.bit_count() <= (cap or 9)]
+    budget = max(11, len(searched) // 2)
+    landscape = Landscape(source, Allowed(source.names, cap, **rules))
+    survey = Plan(budget=budget).run(landscape)
+    assert set(landscape.outcomes) <= set(obeying) and not landscape.failures
+    assert set(survey.masks.tolist()) <= set(searched)
+    assert (len(survey.masks), survey.possible) == (budget, len(searched))
+    everything = Plan().run(landscape)
+    assert everything.exhaustive and everything.masks.tolist() == searched
+    np.testing.assert_array_equal(everything.losses, source.table[searched])
+
+
+def test_a_table_of_runs_needs_neither_the_empty_nor_the_full_subset():
+    source = Table(np.random.default_rng(0).random(64))
+    runs = [mask for mask in range(64) if mask.bit_count() in (3, 4)]
+    landscape = Landscape(source, Allowed(source.names, only=runs))
+    assert Plan().run(landscape).masks.tolist() == runs
+    searched = budgeted_search(landscape, 12).tolist()
+    assert len(searched) == 12 and set(searched) <= set(runs)

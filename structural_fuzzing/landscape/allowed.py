@@ -233,7 +233,7 @@ def _filled(rules: Rules, mask: int) -> int:
             mask |= rules.needs[dim] | 1 << dim
     return mask
 
-# %% ../../nbs/library/landscape/allowed.ipynb #0b0717d7
+# %% ../../nbs/library/landscape/allowed.ipynb #fc358162
 MAX_LARGEST = 4096  # the most combinations of alternatives that are listed
 MAX_COMPARED = 64  # the most that are all fitted to find the full model
 MAX_RECOUNTED = 1 << 18  # a tangle with no more subsets than this is counted by listing them
@@ -410,6 +410,25 @@ class Allowed:
             The dimensions to add.
         """
         return mask & ~_union(self.rules.rivals, dims_mask) | self.with_required(dims_mask)
+
+    def within(self, masks: Masks, preferred: int = 0) -> Masks:
+        """As much of each subset as obeys the rules.
+
+        Parameters
+        ----------
+        masks : ndarray
+            The subsets.
+        preferred : int, default 0
+            The dimensions that win among alternatives. After them, the earlier ones do.
+        """
+        if not self.has_rules:
+            return masks
+        needs, rivals = self.rules.needs, self.rules.rivals
+        kept = masks & 0
+        for dim in sorted(range(self.n), key=lambda d: (~preferred >> d & 1, needs[d] | 1 << d)):
+            fits = kept & (needs[dim] | rivals[dim]) == needs[dim]
+            kept[fits] |= masks[fits] & 1 << dim
+        return kept
 
     def largest(self) -> Masks:
         """The permitted subsets that no other contains, in ascending order."""
