@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SEEDS', 'RunFunction', 'checked_seeds', 'SingleRuns', 'make_runs']
 
-# %% ../../nbs/library/runs/live.ipynb #d7ea6a81
-import sys
+# %% ../../nbs/library/runs/live.ipynb #bfa0e7de
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -73,7 +72,7 @@ class SingleRuns(Source):
     def fingerprint(self) -> object:
         return definition_of(self.run)
 
-# %% ../../nbs/library/runs/live.ipynb #94c54901
+# %% ../../nbs/library/runs/live.ipynb #95061ae3
 def make_runs(
     run: RunFunction,
     names: tuple[str, ...],
@@ -91,7 +90,7 @@ def make_runs(
     wanted = [(mask, seed) for seed in seeds for mask in reversed(masks.tolist())]
     tasks = [(mask_of(bits[dim] for dim in indices_of(mask)), seed) for mask, seed in wanted]
     if reused := sum(landscape.has_stored(*task) for task in tasks):
-        print(f"Reusing {reused:,} of {len(tasks):,} runs from the cache.", file=sys.stderr)
+        print(f"Reusing {reused:,} of {len(tasks):,} runs from the cache.")
     results = landscape.replicate(tasks)
     return Runs(
         names,
