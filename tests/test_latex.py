@@ -1,9 +1,12 @@
+import re
 import subprocess
 
 import pytest
-from example_findings import AWKWARD, example_findings
+from example_findings import AWKWARD, example_findings, in_units
 
-from structural_fuzzing.report.latex import escape, latex_tables
+from structural_fuzzing.markup.latex import escape
+from structural_fuzzing.report.latex import latex_tables
+from structural_fuzzing.source import LossName
 
 LONG = [f"number_of_times_at_bat_in_season_{year}" for year in range(1990, 1996)]
 
@@ -28,10 +31,26 @@ def test_a_table_holds_the_findings_numbers():
     importance = latex_tables(example_findings()).split("tab:importance")[1].splitlines()
     assert importance[2:5] == [
         r"\toprule",
-        r"Dimension & $\Delta$ & Interval & Alone & Shapley & Verdict & Replaced by \\",
+        r"Dimension & $\Delta$ & 95\% interval & p & Verdict & Replaced by \\",
         r"\midrule",
     ]
-    assert importance[5] == r"age & 0.0600 & 0.0450 to 0.0750 & 0.150 & 0.100 & needed & -- \\"
+    assert importance[5] == r"age & 0.0600 & 0.0450 to 0.0750 & \textless{}0.001 & needed & -- \\"
+
+
+def test_tables_come_as_they_are_named():
+    latex = latex_tables(example_findings(), ["front", "importance"])
+    assert re.findall(r"tab:(\w+)", latex) == ["front", "importance"]
+    assert r"$\Delta$ is the fall in AUC when" in latex
+    assert latex_tables(example_findings(), "front") == latex_tables(example_findings(), ["front"])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("fronts", "no table called 'fronts'.*'front'"), ("ablation", "This study has no table")],
+)
+def test_a_table_that_cannot_be_had_is_refused_by_name(name, message):
+    with pytest.raises(ValueError, match=message):
+        latex_tables(example_findings(), [name])
 
 
 def compiled(findings, folder):
@@ -57,5 +76,8 @@ def test_awkward_names_compile_and_print_as_typed(tmp_path):
 @pytest.mark.docs
 @pytest.mark.parametrize("names", [["a", "b", "c"], LONG, [f"column {i}" for i in range(30)]])
 def test_the_tables_fit_the_page(names, tmp_path):
-    text, log = compiled(example_findings(names, costs=True), tmp_path)
-    assert "Table 7" in text and "Overfull" not in log and "Float too large" not in log
+    text, log = compiled(
+        in_units(example_findings(names, costs=True), 8e10, LossName("mean squared error")),
+        tmp_path,
+    )
+    assert "Table 10" in text and "Overfull" not in log and "Float too large" not in log

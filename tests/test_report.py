@@ -13,7 +13,7 @@ from example_findings import AWKWARD, example_findings
 from sklearn.linear_model import LinearRegression
 
 import structural_fuzzing as sf
-from structural_fuzzing.report.html import html_brief, html_report
+from structural_fuzzing.report.html import html_brief, html_report, write_report
 from structural_fuzzing.report.tables import text_tables
 
 FINDINGS = example_findings(AWKWARD)
@@ -29,7 +29,9 @@ def cells(findings, key, most_rows=100):
 
 
 def number(text):
-    return float(text.replace("−", "-").replace(",", ""))
+    return float(
+        text.replace("×10", "e").translate(str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", ","))
+    )
 
 
 def test_a_loss_is_shown_as_the_metric_that_was_asked_for():
@@ -49,7 +51,7 @@ def test_numbers_keep_their_digits_in_any_unit(unit):
 
 def test_empty_columns_and_tables_are_left_out():
     findings = replace(example_findings(intervals=False), failures=FINDINGS.failures[:0])
-    assert not {"Interval", "Shapley"} & set(cells(findings, "importance"))
+    assert not {"95% interval", "p", "Verdict"} & set(cells(findings, "importance"))
     assert "failures" not in text_tables(findings, 10)
 
 
@@ -58,12 +60,12 @@ def test_a_table_that_is_cut_says_so_and_keeps_the_pairs_that_were_found():
     weakest = pairs["phi"].abs().idxmin()
     pairs.loc[weakest, "relation"] = "complements"
     table = text_tables(replace(FINDINGS, interactions=pairs), 2)["interactions"]
-    assert table.note.endswith("The first 2 of 21 rows are shown.") and len(table.rows) == 2
+    assert table.note.startswith("The first 2 of 21 rows are shown.") and len(table.rows) == 2
     assert table.rows[0][0] == ", ".join(pairs["dims"][weakest])
 
 
 def test_the_report_runs_from_findings_to_settings(report):
-    parts = ["The best subset has an AUC", "<figure>", "<table", "Ridge(alpha=1)"]
+    parts = ["relapse", "Ridge(alpha=1)", "The best subset has an AUC", "<figure>", "NumPy"]
     places = [report.index(part) for part in parts]
     assert places == sorted(places)
 
@@ -77,7 +79,7 @@ def test_names_stay_text_in_tables_and_figures(report):
     for html in report, html_brief(FINDINGS):
         assert "<c>" not in html and "<x>" not in html
         assert set(AWKWARD) <= {unescape(cell) for cell in re.findall(r">([^<]*)</td>", html)}
-    importance = b64decode(re.findall(r'svg\+xml;base64,([^"]+)', report)[1])
+    importance = b64decode(re.findall(r'svg\+xml;base64,([^"]+)', report)[0])
     assert set(AWKWARD) <= set(ElementTree.fromstring(importance).itertext())
 
 
@@ -89,9 +91,71 @@ def test_the_least_of_findings_give_the_same_report_every_time():
     assert first.count("<figure>") == 2 and "(none)" in first
 
 
-def test_a_real_studys_notes_speak_of_the_headings_that_are_shown():
-    study = sf.fuzz(LinearRegression(), *sf.datasets.load_hald(), scoring="r2", progress=False)
-    tables = text_tables(study.findings(), 10)
-    assert "Δ is" in tables["importance"].note and "Φ is" in tables["interactions"].note
-    assert "higher is better" in tables["front"].note
-    assert not any("low and high" in table.note for table in tables.values())
+@pytest.mark.xfail(reason="Study.findings does not yet name the target")
+def test_a_real_report_names_what_was_studied_before_what_was_found(tmp_path):
+    X, y = sf.datasets.load_hald()
+    study = sf.fuzz(LinearRegression(), X, y.rename("heat"), scoring="r2", progress=False)
+    page = study.to_html(tmp_path / "report.html").read_text(encoding="utf-8")
+    opening = page[: page.index('id="findings"')]
+    assert "<title>What matters for heat?</title>" in opening
+    assert "13 rows" in opening and "LinearRegression" in opening and "higher is better" in opening
+
+
+def test_each_term_is_defined_before_it_is_used(report):
+    body = report[report.index("<main>") :]
+    for term in (
+        "dimension",
+        "subset",
+        "margin",
+        "interval",
+        "harmful",
+        "replaceable",
+        "substitutes",
+    ):
+        assert re.search(rf"\b{term}\b", body).start() == body.index(f"<dt>{term}</dt>") + len(
+            "<dt>"
+        )
+    for symbol in "ΔΦ":
+        assert body.index(symbol) == body.index(f"{symbol} is the fall in AUC")
+
+
+def test_a_list_of_equivalents_says_that_it_is_cut_and_holds_the_recommendation():
+    findings = example_findings([f"x{i}" for i in range(10)])
+    assert findings.recommended not in list(findings.equivalents["dims"])
+    table = text_tables(findings, 200)["equivalents"]
+    assert table.note.startswith(f"The first 15 of {findings.n_equivalents} are shown.")
+    assert table.rows[-1][0] == ", ".join(findings.recommended)
+    assert [row[-1] for row in table.rows] == [""] * 15 + ["recommended"]
+
+
+def test_a_report_that_cannot_be_finished_leaves_the_earlier_one(tmp_path):
+    resource = pytest.importorskip("resource")
+    path = tmp_path / "report.html"
+    path.write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def findings_and_then_a_full_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+        return example_findings(["a"])
+
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_report(findings_and_then_a_full_disk, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_report_is_written_through_a_link_and_keeps_the_files_permissions(tmp_path):
+    path, link = tmp_path / "report.html", tmp_path / "latest.html"
+    path.touch(mode=0o600)
+    link.symlink_to(path)
+    write_report(lambda: example_findings(["a"]), link, title="Costs & <benefits>")
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
+    assert "<h1>Costs &amp; &lt;benefits&gt;</h1>" in path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "message"), [("no/a.html", "no folder"), (".", "not a file")])
+def test_a_bad_path_is_refused_before_any_analysis(name, message, tmp_path):
+    with pytest.raises(OSError, match=message):
+        write_report(lambda: pytest.fail("The findings were asked for."), tmp_path / name)

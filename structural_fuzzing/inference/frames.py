@@ -16,7 +16,7 @@ from ..landscape import Landscape
 from ..markup import literal_html
 from ..masks import Masks
 
-# %% ../../nbs/library/inference/frames.ipynb #7c9c52f7
+# %% ../../nbs/library/inference/frames.ipynb #1b5b9756
 _WHOLE_CELLS = ("display.max_colwidth", None, "display.max_seq_items", None)
 _ALL_COLUMNS = ("display.max_columns", None, "display.width", 120)
 
@@ -28,17 +28,24 @@ class NotedFrame(pd.DataFrame):  # type: ignore[misc]
     def _constructor(self) -> type["NotedFrame"]:
         return NotedFrame
 
+    @property
+    def _caption(self) -> str:
+        note: str = self.attrs.get("note", "")
+        if "loss" not in self.attrs:
+            return note
+        return f"Loss: {self.attrs['loss'].label}; lower is better. {note}".strip()
+
     def __repr__(self) -> str:
         with pd.option_context(*_WHOLE_CELLS, *_ALL_COLUMNS):
             table = super().__repr__()
-        return f"{table}\n\n{fill(self.attrs.get('note', ''), 96)}".rstrip()
+        return f"{table}\n\n{fill(self._caption, 96)}".rstrip()
 
     def _repr_html_(self) -> str | None:
         with pd.option_context(*_WHOLE_CELLS):
             table = super()._repr_html_()
-        return table and literal_html(table, self.attrs.get("note", ""))
+        return table and literal_html(table, self._caption)
 
-# %% ../../nbs/library/inference/frames.ipynb #7c924a1d
+# %% ../../nbs/library/inference/frames.ipynb #6aa303f2
 def noted(
     landscape: Landscape, columns: dict[str, Any], note: str = "", **attrs: Any
 ) -> pd.DataFrame:
@@ -57,7 +64,6 @@ def noted(
     """
     loss = landscape.source.loss_name
     table = NotedFrame(columns)
-    note = f"Loss: {loss.label}; lower is better. {note}".strip()
     table.attrs = {"loss": loss, "names": landscape.names, "note": note, **attrs}
     return table
 
