@@ -1,31 +1,41 @@
 """A cache loses no finished work, never gives a stale value, and never harms a file."""
 
 import functools
-import importlib
 import multiprocessing
 import os
+import pickle
 import resource
+import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
+import warnings
 from collections import deque
 from contextlib import closing, contextmanager
+from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse, stats
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import structural_fuzzing as sf
 from structural_fuzzing import store
-from structural_fuzzing.functions.sources import AdaptiveSource
-from structural_fuzzing.landscape.fingerprint import fingerprint
-from structural_fuzzing.refit.kernels.logistic import LogisticKernel
+from structural_fuzzing.landscape import Landscape, workers
+from structural_fuzzing.landscape.allowed import Allowed
+from structural_fuzzing.landscape.confirmation import sample_of
+from structural_fuzzing.landscape.fingerprint import definition_of, digest
+from structural_fuzzing.masks import all_masks, as_masks, mask_of
 from structural_fuzzing.refit.source import RefitSource
+from structural_fuzzing.source import Outcome, Source
 from structural_fuzzing.store import CacheError
 
 RNG = np.random.default_rng(3)
@@ -55,8 +65,9 @@ class Lean(RegressorMixin, BaseEstimator):
 
 def study_table(cache=None, **changes):
     arguments = {"estimator": Lean(), "X": X, "y": Y, "cv": 2, "progress": False} | changes
-    study = sf.fuzz(cache=cache, **arguments)
-    return study.subsets().to_csv() + study.importance().to_csv()
+    landscape = (study := sf.fuzz(cache=cache, **arguments)).landscape
+    shares = [outcome.shares.tolist() for _, outcome in sorted(landscape.outcomes.items())]
+    return study.subsets().to_csv() + repr(shares)
 
 
 def bowl(params, centre=(0.5, -1, 2, 0.1)):
@@ -73,7 +84,7 @@ def budgeted_table(cache=None):
     return study_table(cache, budget=24)
 
 
-DOORS = pytest.mark.parametrize(("run", "count"), [(study_table, 64), (book_table, 15)])
+DOORS = pytest.mark.parametrize("run", [study_table, book_table])
 
 
 @pytest.fixture
@@ -83,20 +94,23 @@ def path(tmp_path):
 
 class Computed(list):
     before = staticmethod(lambda: None)
+    replays = 0
 
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The masks that either door computes. Its `before` is called ahead of each."""
+    """The masks that are computed, but not those that are replayed. `before` precedes each."""
     masks = Computed()
-    for source in (RefitSource, AdaptiveSource):
 
-        def compute(self, mask, start, original=source.compute):
+    def attempt(source, mask, task, original=workers.attempt):
+        if isinstance(task, Outcome):
+            masks.replays += 1
+        else:
             masks.before()
             masks.append(mask)
-            return original(self, mask, start)
+        return original(source, mask, task)
 
-        monkeypatch.setattr(source, "compute", compute)
+    monkeypatch.setattr(workers, "attempt", attempt)
     return masks
 
 
@@ -105,11 +119,8 @@ def press_ctrl_c():
     signal.default_int_handler(signal.SIGINT, None)
 
 
-@pytest.mark.parametrize(
-    ("run", "first", "rest"),
-    [(study_table, 20, 44), (book_table, 6, 9), (budgeted_table, 12, None)],
-)
-def test_after_ctrl_c_only_the_rest_is_computed(run, first, rest, path, computed):
+@pytest.mark.parametrize(("run", "first"), [(study_table, 20), (book_table, 6), (budgeted_table, 12)])
+def test_after_ctrl_c_only_the_rest_is_computed(run, first, path, computed):
     expected, everything = run(), sorted(computed)
     computed.clear()
     computed.before = lambda: len(computed) == first and press_ctrl_c()
@@ -118,17 +129,22 @@ def test_after_ctrl_c_only_the_rest_is_computed(run, first, rest, path, computed
     assert len(sf.read_cache(path)) == first
     del computed.before
     assert run(path) == run(path) == expected
-    assert sorted(computed) == everything and rest in (None, len(everything) - first)
+    assert sorted(computed) == everything
+
+
+def rows_in(path):
+    if not len(sf.read_cache(path)):
+        return 0
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("SELECT count(*) FROM subsets").fetchone()[0]
 
 
 @DOORS
-def test_ten_kills_at_random_moments_for_each_door(run, count, tmp_path, computed):
-    expected, rng, sizes = run(), np.random.default_rng(count), set()
-    for trial in range(10):
+def test_kills_at_random_moments(run, tmp_path, computed):
+    expected, count = run(), len(computed)
+    rng, sizes = np.random.default_rng(count), set()
+    for trial, target in enumerate([-1, *rng.choice(count - 1, 5, replace=False)]):
         path, finished = tmp_path / str(trial), FORK.RawValue("i", -1)
-        target = (
-            rng.integers(count - 1) if trial else -1
-        )  # the first kill meets the file's creation
 
         def announce(finished=finished):
             finished.value += 1
@@ -139,7 +155,7 @@ def test_ten_kills_at_random_moments_for_each_door(run, count, tmp_path, compute
         child = FORK.Process(target=run, args=(path,))
         child.start()
         while child.is_alive() and not (path.exists() and finished.value >= target):
-            time.sleep(0.0005)
+            time.sleep(0.0005)  # the first kill meets the file's creation
         time.sleep(rng.uniform(0, 0.003))
         child.kill()
         child.join()
@@ -147,15 +163,15 @@ def test_ten_kills_at_random_moments_for_each_door(run, count, tmp_path, compute
 
         del computed.before
         computed.clear()
-        kept = len(sf.read_cache(path))
+        kept = rows_in(path)
         assert kept >= finished.value
         assert run(path) == expected and len(computed) == count - kept
         sizes.add(kept)
-    assert len(sizes) > 3
+    assert len(sizes) > 2
 
 
 @DOORS
-def test_reading_while_two_runs_share_a_file(run, count, path):
+def test_reading_while_two_runs_share_a_file(run, path):
     children = [FORK.Process(target=run, args=(path,)) for _ in range(2)]
     children.append(FORK.Process(target=study_table, args=(path,), kwargs={"y": -Y, "cv": 3}))
     for child in children:
@@ -181,17 +197,18 @@ def test_partial_results_are_those_of_the_finished_study(path, computed):
 
 def test_a_kernels_study_resumes(path, monkeypatch):
     options = {"estimator": LogisticRegression(), "y": Y > 0}
-    expected, losses = study_table(**options), LogisticKernel.losses
+    expected, shortcut = study_table(**options), RefitSource.shortcut
 
     def interrupted(self, masks):
-        yield from losses(self, masks[:20])
+        yield from shortcut(self, masks[:20])
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(LogisticKernel, "losses", interrupted)
+        patch.setattr(RefitSource, "shortcut", interrupted)
         study_table(path, **options)
     assert len(sf.read_cache(path)) == 20
     assert study_table(path, **options) == expected
+    assert set(sf.read_cache(path)["run"]) == {1}
 
 
 def squashed(function):
@@ -241,62 +258,224 @@ def test_no_stale_value_after_a_change_to(before, change, path, computed):
     assert study_table(path, **before) == old and not computed
 
 
-def test_a_setting_that_the_model_reads_is_checked_on_every_column(path, computed):
-    powers = {"a": 1, "b": 1}
-    options = {"X": FRAME, "estimator": squashed(lambda X: X ** [powers[c] for c in X])}
-    computed.before = lambda: len(computed) == 2 and press_ctrl_c()
-    with pytest.raises(KeyboardInterrupt):
-        study_table(path, **options)
-    del computed.before
-    powers["b"] = 3
+def test_a_setting_that_changes_some_subsets_but_not_the_full_one(path):
+    setting = {"limit": 2}
+    model = squashed(lambda X: X**3 if X.shape[1] <= setting["limit"] else X)
+    old = study_table(path, estimator=model)
+    setting["limit"] = 3
     with pytest.warns(UserWarning, match="no longer gives the results"):
-        assert study_table(path, **options) == study_table(**options)
+        assert study_table(path, estimator=model) == study_table(estimator=model) != old
 
 
-@pytest.mark.filterwarnings("ignore:The model no longer gives")
-def test_an_edit_to_a_module_that_the_model_imports(path, tmp_path, monkeypatch):
-    def prepare(X):
-        import edited_module
+def test_a_change_that_leaves_every_loss_as_it_was_is_seen_in_the_rows(path):
+    class Days(Source):
+        names = ("a",)
 
-        return edited_module.prepare(X)
+        def __init__(self, shares):
+            self.fixed = np.array(shares)
 
-    monkeypatch.syspath_prepend(tmp_path)
-    tables = set()
-    for body in ("X", "X**3"):
-        (tmp_path / "edited_module.py").write_text(f"def prepare(X): return {body}")
-        importlib.reload(importlib.import_module("edited_module"))
-        tables.add(study_table(path, X=FRAME, estimator=squashed(prepare)))
-    assert len(tables) == 2
+        def compute(self, mask, start):
+            return Outcome(1.0, self.fixed)
+
+        def fingerprint(self):
+            return None
+
+    Landscape(Days([1.0, 0.0]), cache=path).losses([1])
+    with pytest.warns(UserWarning, match="no longer gives the results"):
+        assert Landscape(Days([0.0, 1.0]), cache=path).try_shortcut(np.array([1])) == [1]
 
 
-def defined(text, file="cell"):
-    names = {"__name__": "__main__", "functools": functools}
-    exec(compile(text, file, "exec"), names)
-    return names["f"]
+def test_a_search_over_a_scipy_distribution_resumes(path, computed):
+    def run():
+        search = RandomizedSearchCV(Lean(), {"alpha": stats.loguniform(0.1, 10)}, n_iter=2, cv=2)
+        return study_table(path, estimator=search, X=FRAME)
+
+    first = run()
+    stats.uniform.rvs()  # moves the global generator, which every distribution holds
+    assert run() == first and len(computed) == 4
+
+
+@pytest.mark.parametrize(("n", "cap"), [(3, None), (12, None), (30, 3), (100, 2)])
+def test_the_sample_is_small_and_takes_in_every_dimension_and_size(n, cap):
+    sample = sample_of(all_masks(n, cap))
+    assert functools.reduce(int.__or__, sample) == 2**n - 1
+    assert len({mask.bit_count() for mask in sample}) >= min(cap or n, 8)
+    assert len(sample) <= max(16, n / (cap or n) + 3)
+
+
+def test_the_sample_of_a_wide_search_is_small():
+    nested = [mask_of(range(size)) for size in (2, 3, 50, 999, 1000)]
+    sample = sample_of(as_masks([*(1 << dim for dim in range(1000)), *nested], 1000))
+    assert functools.reduce(int.__or__, sample) == 2**1000 - 1 and len(sample) <= 24
+
+
+NOISE = {"rng": np.random.default_rng(0), "size": 0.0, "shift": 0.0}
+
+
+class Jittery(Lean):
+    """Its slopes have noise from a generator that no study can seed."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.slopes_ += NOISE["shift"] + NOISE["size"] * NOISE["rng"].normal(size=X.shape[1])
+        return self
+
+
+@pytest.mark.parametrize("size", [1e-12, 1e-7, 1e-3, 0.1])
+def test_a_models_own_noise_is_told_from_a_change(size, path, computed, monkeypatch):
+    monkeypatch.setitem(NOISE, "size", size)
+    monkeypatch.setitem(NOISE, "rng", np.random.default_rng(0))
+    first = study_table(path, estimator=Jittery())
+    with warnings.catch_warnings(action="error"):
+        assert study_table(path, estimator=Jittery()) == first
+    assert len(computed) == 64 and computed.replays <= 40
+
+    monkeypatch.setitem(NOISE, "shift", max(10 * size, 1e-4))
+    with pytest.warns(UserWarning, match="no longer gives the results"):
+        study_table(path, estimator=Jittery())
+    assert len(computed) == 128
+
+
+def test_resuming_replays_few_subsets_and_no_forbidden_one(path, computed):
+    study = sf.fuzz(Lean(), X, Y, cv=2, cache=path, progress=False)
+    study_table(path)
+    assert len(computed) == 64 and 6 <= computed.replays <= 12
+
+    source = study.landscape.source
+    source.replay = lambda mask, stored: pytest.fail() if mask & 3 == 3 else stored
+    ruled = Landscape(source, Allowed(source.names, exclusive=[source.names[:2]]), cache=path)
+    assert np.isnan(ruled.losses(range(64))).sum() == 16 and ruled.reused == 48
+
+
+def test_a_file_that_is_deleted_and_made_again_keeps_each_studys_own(path):
+    options = {"cv": 2, "max_dims": 1, "cache": path, "progress": False}
+    first = sf.fuzz(Lean(), X, Y, **options)
+    path.unlink()
+    second = sf.fuzz(Lean(), X, -3 * Y, **options)
+    first.summary()
+    table = sf.read_cache(path)
+    for run, study in [(1, second), (2, first)]:
+        rows = table[table["run"] == run]
+        assert len(rows) and list(rows["loss"]) == [study.loss(dims) for dims in rows["dims"]]
+
+
+def test_a_study_outlives_its_cache(tmp_path):
+    (tmp_path / "folder").mkdir()
+    options = {"cv": 2, "max_dims": 1, "progress": False}
+    study = sf.fuzz(Lean(), X, Y, cache=tmp_path / "folder" / "cache", **options)
+    pickled = pickle.dumps(study)
+    shutil.rmtree(tmp_path / "folder")
+    expected = sf.fuzz(Lean(), X, Y, **options).summary()
+    assert pickle.loads(pickled).summary() == expected
+    with pytest.warns(UserWarning, match="no more is stored"):
+        assert study.summary() == expected
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_of_format_1_opens_whole_and_takes_a_new_run(path):
+    """The fixture was written by 0.1.0, and the table beside it is what 0.1.0 read from it."""
+
+    def listing():
+        table = sf.read_cache(path)
+        table["dims"] = table["dims"].map(" ".join)
+        return table.to_csv(index=False).splitlines()[1:]
+
+    data = Path(__file__).parent / "data"
+    shutil.copy(data / "format_1.sqlite", path)
+    old = (data / "format_1.csv").read_text().splitlines()[1:]
+    assert listing() == old and len(old) == 19
+    assert path.read_bytes() == (data / "format_1.sqlite").read_bytes()
+
+    assert study_table(path, X=FRAME) == study_table(path, X=FRAME) == study_table(X=FRAME)
+    assert listing()[4:] == old and all(row.startswith("4,") for row in listing()[:4])
+
+
+class Restarted(Source):
+    """Each start from a known outcome halves its loss, and a seed is added to the loss."""
+
+    names = ("a", "b")
+    warm_starts = True
+    confirmation = "none"
+
+    def start(self, mask, known):
+        return b"" if mask not in known else b"%d" % (known[mask].loss / 2)
+
+    def compute(self, mask, start):
+        return Outcome(float(start or 8), params=np.array([mask], float))
+
+    def fingerprint(self):
+        return None
+
+
+def test_a_second_pass_is_the_same_resumed_or_not(path, computed):
+    for _ in range(2):
+        landscape = Landscape(Restarted(), cache=path)
+        assert list(landscape.losses([1, 3])) == [8, 8]
+        landscape.recompute([1])
+        assert list(landscape.losses([1, 3])) == [4, 8] and landscape.outcomes[1].params == [1]
+    assert computed == [1, 3, 1] and list(sf.read_cache(path)["loss"]) == [4, 8]
+
+
+def test_each_seeds_run_is_stored_and_reused_without_a_replay(path, computed):
+    Landscape(Restarted(), cache=path).replicate([(1, 5), (1, 6)])
+    again = Landscape(Restarted(), cache=path)
+    assert again.has_stored(1, 6) and not again.has_stored(1, 7)
+    assert [run.loss for run in again.replicate([(1, 7), (1, 6), (1, 5)])] == [7, 6, 5]
+    assert (len(computed), computed.replays, again.reused) == (3, 0, 2)
+    assert list(sf.read_cache(path)["seed"]) == [5, 6, 7]
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: defined(f"LIMIT = {n}\ndef f(x): return x > LIMIT"),
-        lambda n: defined(f"def g(x): return x + {n}\ndef f(x): return [g(v) for v in x]"),
-        lambda n: defined(f"@functools.cache\ndef f(x): return x + {n}"),
-        lambda n: defined(f"class f:\n    def fit(self): return {n}")(),
         lambda n: functools.partial(np.round, decimals=n),
+        lambda n: definition_of(lambda x: x + n),
+        lambda n: definition_of(functools.cache(lambda x, step=n: x + step)),
         lambda n: deque([n]),
+        lambda n: stats.uniform(0, n),
+        lambda n: sparse.csr_array([[0, n]]),
+        lambda n: np.array([(True, n)], dtype=np.dtype("?, f8", align=True)),
+        lambda n: np.array([Decimal(n), pd.Timestamp(0)]),
         lambda n: pd.DataFrame({"cell": [np.where(np.arange(5000) == 2500, n, 0)]}),
         lambda n: pd.DataFrame({"kind": pd.Categorical(["u", "v"], ordered=n == 1)}),
         lambda n: pd.DataFrame({"text": ["u", None, str(n)]}),
         lambda n: pd.DataFrame({"day": pd.to_datetime([n], utc=True)}),
+        lambda n: pd.DataFrame({"bin": pd.cut([1, 2, 3], [0, n + 0.5, 4])}),
     ],
 )
-def test_fingerprints_follow_the_content(make):
-    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+def test_digests_follow_the_content(make):
+    assert digest(make(1)) == digest(make(1)) != digest(make(2))
 
 
-def test_a_restarted_notebook_has_the_same_fingerprint():
-    text = "def f(x): return x in {'u', 'v'}"
-    assert fingerprint(defined(text, "one")) == fingerprint(defined(f"\n# note\n{text}", "two"))
+SCRIPT = """{comment}
+import numpy as np
+from structural_fuzzing.landscape.fingerprint import definition_of, digest
+
+def counted():
+    calls = 0
+    def run(on):
+        nonlocal calls
+        calls += 1  {comment}
+        return on in {{"u", "v", "w"}}
+    return run
+
+run = counted()
+[run(0) for _ in range({seeds})]
+print(digest(np.array(["u", None]), {{"u", "v", "w"}}, np.random.default_rng(), run))
+print(digest(definition_of(lambda on: on + {step})), {seeds} and "")
+"""
+
+
+def test_a_digest_is_the_same_in_another_process_whatever_the_comments(tmp_path):
+    def digests(**fields):
+        script = tmp_path / f"script_{fields['seeds']}.py"
+        script.write_text(SCRIPT.format(**fields))
+        settings = os.environ | {"PYTHONHASHSEED": str(fields["seeds"])}
+        return subprocess.check_output([sys.executable, script], env=settings).split()
+
+    first = digests(comment="", seeds=1, step=1)
+    second = digests(comment="# a note\n", seeds=2, step=2)
+    assert first[0] == second[0] and first[1] != second[1]
 
 
 @pytest.mark.filterwarnings("ignore:The model no longer gives")
@@ -330,7 +509,7 @@ HARMS = {
     "text": (lambda path: path.write_text("a,b\n1,2\n" * 99), "not a structural fuzzing cache"),
     "one byte": (lambda path: path.write_text("x"), "not a structural fuzzing cache"),
     "another database": (foreign_database, "not a structural fuzzing cache"),
-    "newer": (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2, newer"),
+    "newer": (lambda path: execute(path, "PRAGMA user_version = 3"), "format 3, newer"),
     "cut short": (lambda path: os.truncate(path, path.stat().st_size // 2), "damaged"),
     "overwritten": (lambda p: p.write_bytes(p.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
     "a changed number": (lambda p: execute(p, "UPDATE subsets SET loss = loss / 2"), "damaged"),

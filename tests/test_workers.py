@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import warnings
 from collections import Counter
 
@@ -11,6 +12,7 @@ import dask
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from distributed.utils import get_mp_context
@@ -18,6 +20,7 @@ from joblib.externals.loky import get_reusable_executor
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import structural_fuzzing as sf
 
@@ -109,6 +112,50 @@ def test_threads_leave_the_users_warnings_working():
         threaded = sf.fuzz(model, X, Y, cv=2, n_jobs=4, progress=False)
         warnings.warn("afterwards", stacklevel=1)
     assert threaded.subsets().equals(sf.fuzz(model, X, Y, cv=2, progress=False).subsets())
+
+
+def test_threads_leave_linear_algebra_as_it_was():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    model = DecisionTreeRegressor(max_depth=2)
+    with threadpool_limits(2, "blas"), joblib.parallel_config(backend="threading"):
+        before = threads()
+        sf.fuzz(model, X, Y, cv=2, n_jobs=4, progress=False)
+        assert threads() == before
+
+
+STUCK = """
+import os, sys, time
+from structural_fuzzing.landscape import Landscape
+from structural_fuzzing.source import Source
+
+class Stuck(Source):
+    names = ("a", "b")
+
+    def compute(self, mask, start):
+        os.write(1, b"%d\\n" % os.getpid())
+        time.sleep(60)
+
+Landscape(Stuck(), n_jobs=2).losses(range(4))
+"""
+
+
+def test_workers_end_when_their_caller_is_killed():
+    def running(worker):
+        try:
+            return worker.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    command = [sys.executable, "-c", STUCK]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as caller:
+        workers = [psutil.Process(int(caller.stdout.readline())) for _ in range(2)]
+        caller.kill()
+    deadline = time.monotonic() + 30
+    while any(map(running, workers)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not any(map(running, workers))
 
 
 NOTEBOOK_CELL = """

@@ -93,7 +93,7 @@ class _Memory:
     def _places(self, masks: Masks) -> NDArray[np.intp]:
         return np.searchsorted(self.masks[:-1], masks)
 
-# %% ../../nbs/library/landscape/landscape.ipynb #3bcc0fef
+# %% ../../nbs/library/landscape/landscape.ipynb #be58a468
 MAX_NAMED = 12  # the most dimensions that an error lists
 
 
@@ -161,6 +161,23 @@ class Landscape:
     def full(self) -> int:
         """The mask of the full model: every dimension, or the best of the largest subsets."""
         return self.allowed.full(self.losses)
+
+    def like(
+        self, source: Source, allowed: Allowed | None = None, *, cached: bool = False
+    ) -> "Landscape":
+        """The landscape of another source, with the same workers and progress.
+
+        Parameters
+        ----------
+        source : Source
+            What computes its losses.
+        allowed : Allowed, optional
+            Which subsets are permitted. By default all are.
+        cached : bool, default False
+            Whether it shares the cache file too, as a run of its own.
+        """
+        cache = self.cache if cached else None
+        return Landscape(source, allowed, n_jobs=self.n_jobs, cache=cache, progress=self.progress)
 
     def mask(self, dims: Dim | Iterable[Dim]) -> int:
         """The mask of some dimensions.

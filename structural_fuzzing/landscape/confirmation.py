@@ -17,19 +17,19 @@ import numpy as np
 from ..masks import Floats, Masks, sizes_of
 from ..source import Outcome
 
-# %% ../../nbs/library/landscape/confirmation.ipynb #25c3bdb4
+# %% ../../nbs/library/landscape/confirmation.ipynb #888e4cae
 SAMPLE_PARTS = 8  # with as many sizes, about 16 subsets are replayed however long the run
 
 
-def _cover(masks: Masks, covered: int = 0) -> list[int]:
+def _cover(masks: Masks, covered: int = 0, most: float = np.inf) -> list[int]:
     """Greedily, a few of the masks that between them hold every dimension that any does."""
-    chosen = []
-    while len(masks := masks[masks & ~covered != 0]):
+    chosen: list[int] = []
+    while len(chosen) < most and len(masks := masks[masks & ~covered != 0]):
         chosen.append(int(masks[np.argmax(sizes_of(masks & ~covered))]))
         covered |= chosen[-1]
     return chosen
 
-# %% ../../nbs/library/landscape/confirmation.ipynb #8f4766d5
+# %% ../../nbs/library/landscape/confirmation.ipynb #da19dade
 def sample_of(masks: Masks) -> list[int]:
     """The stored subsets to replay.
 
@@ -40,7 +40,7 @@ def sample_of(masks: Masks) -> list[int]:
     """
     sizes = sizes_of(masks)
     dimensions = int(np.bitwise_or.reduce(masks)).bit_count()
-    chosen = _cover(masks[sizes <= -(-dimensions // SAMPLE_PARTS)])
+    chosen = _cover(masks[sizes <= -(-dimensions // SAMPLE_PARTS)], most=2 * SAMPLE_PARTS)
     chosen.append(int(masks[-1]))
     distinct = np.unique(sizes[sizes > 0])
     rng = np.random.default_rng(0)
