@@ -5,227 +5,184 @@
 # %% auto #0
 __all__ = ['LinearKernel']
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #4754dd93
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, Self
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #04790973
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from itertools import chain
+from numbers import Real
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge
 
-from ...masks import Flags, Floats, Indices, Masks, as_masks
-from structural_fuzzing.refit.kernels.base import (
-    Kernel,
-    numeric_columns,
-    scaler_scale,
-    split_scaler,
-    stacks,
-)
+from ...masks import Flags, Floats, Masks
+from ..columnwise import UnsuitableError
+from .base import Fits, Kernel, in_threads
+from .doubt import TOLERANCE
+from .equations import stacks
+from .families import Normal
+from .least_squares import LeastSquares, limits_for, sparse_error
+from .quadratic import Quadratic
 from .schur import Grams, branches, eliminate, sweep_errors
-from ..problem import Problem
+from .standard import Fold
+from ..prepared import Prepared
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #56860872
-class _Fold:
-    """One fold's normalised columns, with the target as the last."""
-
-    def __init__(self, data: Floats, problem: Problem, fold: int) -> None:
-        scaler, model = split_scaler(problem.learner.estimator)
-        self.data, (self.train, self.test) = data, problem.folds.splits[fold]
-        self.weights, rows = problem.folds.weights[self.train], data[self.train]
-        self.alpha = float(getattr(model, "alpha", 0))
-        self.ridge, self.cutoff = type(model) is Ridge, 2 * max(getattr(model, "tol", 0), 1e-6)
-        scale = np.append(scaler_scale(scaler, rows[:, :-1], self.weights), 0)
-        centred = np.full(data.shape[1], model.fit_intercept or bool(scaler and scaler.with_mean))
-        centred[-1] = model.fit_intercept
-        self.origin = rows[0] * centred  # subtracting a row first makes a constant exactly zero
-        rows -= self.origin
-        self.mean = centred * (self.weights @ rows) / self.weights.sum()
-        rows -= self.mean
-        rows *= np.sqrt(self.weights)[:, None]
-        gram = rows.T @ rows
-        empty = gram.diagonal() == 0
-        empty[-1] = False
-        self.length = np.sqrt(gram.diagonal() + self.alpha * scale**2)
-        self.length[self.length == 0] = 1
-        self.shrink = ~empty / self.length
-        self.size = (self.length * ~empty)[:-1] / scale[:-1]  # lengths as the model sees them
-        self.train_gram = gram * self.shrink * self.shrink[:, None]
-        np.fill_diagonal(self.train_gram, 1)
-        self.test_rows = self.normalised(self.test)
-        self.test_gram = (self.test_rows.T * problem.folds.test_weights[fold]) @ self.test_rows
-
-    def normalised(self, rows: Indices) -> Floats:
-        return np.asarray((self.data[rows] - self.origin - self.mean) * self.shrink)
-
-    def is_regular(self) -> bool:
-        """Whether the columns are well conditioned, but for dependences that hold on all rows."""
-        live = np.flatnonzero(self.size)
-        gram = self.train_gram[live[:, None], live]
-        values, vectors = np.linalg.eigh(gram)
-        if nullity := int((values < 1e-7).sum()):
-            rows = self.normalised(np.append(self.train, self.test))[:, live]
-            if self.ridge or np.abs(rows @ vectors[:, :nullity]).max() > 1e-11 * np.abs(rows).max():
-                return False
-        if self.ridge or not len(live):
-            return True
-        values = np.linalg.eigvalsh(gram * self.size[live] * self.size[live, None])
-        return bool(values[nullity] > self.cutoff**2 * values[-1])
-
-    def solve(self, columns: Indices) -> Floats:
-        """Coefficients by the normal equations. A trace on the diagonal settles exact copies."""
-        gram = self.train_gram[columns[:, :, None], columns[:, None]]
-        gram += 1e-14 * np.eye(columns.shape[1])
-        return np.asarray(np.linalg.solve(gram, self.train_gram[columns, -1:])[..., 0])
-
-    @cached_property
-    def triangle(self) -> Floats:
-        rows = self.normalised(self.train) * np.sqrt(self.weights)[:, None]
-        return np.asarray(np.linalg.qr(rows, mode="r"))
-
-    def decompose(self, columns: Indices) -> Floats:
-        """Coefficients by singular values, or NaN where scikit-learn's own are in doubt."""
-        size = self.size[columns]
-        left, values, right = np.linalg.svd(self.triangle.T[columns] * size[..., None], False)
-        ratio = values / np.maximum(values[:, :1], 1e-300)
-        kept = ratio > max(len(self.train), columns.shape[1]) * np.finfo(float).eps
-        if self.ridge:
-            doubtful = (values[:, -1] ** 2 + self.alpha) <= 1e-12 * values[:, 0] ** 2
-        else:
-            doubtful = (kept & (ratio < self.cutoff)).any(axis=1)
-        gain = kept * values / np.where(kept, values**2 + self.alpha, 1)
-        slopes = size * (left @ (gain * (right @ self.triangle[:, -1]))[..., None])[..., 0]
-        slopes[doubtful] = np.nan
-        return np.asarray(slopes)
-
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #dfa73af3
-_QUADRATIC = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #31d58a42
 _KNOWN_OPTIONS = {"fit_intercept", "copy_X", "tol", "n_jobs", "positive"}
 _KNOWN_OPTIONS |= {"alpha", "solver", "max_iter", "random_state"}
+_QUADRATIC = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
+_MOST_GRAM_CELLS = 2e7  # in each of three arrays, which makes 500 MB
 
 
-def _is_plain(model: Any) -> bool:
-    if type(model) not in (LinearRegression, Ridge) or not vars(model).keys() <= _KNOWN_OPTIONS:
-        return False
-    alpha, solver = getattr(model, "alpha", 0), getattr(model, "solver", "auto")
-    exact = solver in ("auto", "cholesky", "svd") and not model.positive
-    return exact and isinstance(alpha, int | float | np.number) and bool(0 <= alpha < np.inf)
-
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #15c0636d
 class LinearKernel(Kernel):
     """Least squares, with or without a ridge penalty, for many subsets at once."""
 
-    def __init__(self, problem: Problem, X: Floats) -> None:
-        super().__init__(problem, X)
-        data = np.column_stack([X, problem.targets])
-        self.folds = [_Fold(data, problem, fold) for fold in range(len(problem.folds.splits))]
-        self.regular = all(fold.is_regular() for fold in self.folds)
-        self.intercept = split_scaler(problem.learner.estimator)[1].fit_intercept
-        self.n_fixed = len(problem.columns.fixed)
-        self.widths = [len(group) for group in problem.columns.groups]
-        self.eliminates = self.regular and problem.scoring.given in _QUADRATIC
-        disjoint = self.n_fixed + sum(self.widths) == X.shape[1]
+    family = Normal()
+    least_squares = True
+
+    def __init__(self, prepared: Prepared, n_jobs: int | None = None) -> None:
+        self.centred = prepared.model.fit_intercept
+        self.parts: list[LeastSquares] = []
+        super().__init__(prepared, n_jobs)
+        regular = all(part.regular for part in self.parts)
+        self.eliminates = regular and self.problem.scoring.given in _QUADRATIC
+        self.widths = [len(group) for group in self.layout.groups]
+        disjoint = len(self.layout.fixed) + sum(self.widths) == self.layout.size
         self.sweeps = self.eliminates and disjoint and bool(np.mean(self.widths) <= 10)
+        if prepared.front and prepared.design(0).encoded.any():
+            self.leeway = 0.01  # the real fit may be an iterative one
 
     @classmethod
-    def recognise(cls, problem: Problem) -> Self | None:
-        if not _is_plain(split_scaler(problem.learner.estimator)[1]) or not problem.scoring.formula:
-            return None
-        small = len(problem.folds.splits) * len(problem.columns.used) ** 2 <= 2e7
-        X = numeric_columns(problem) if small else None
-        return None if X is None else cls(problem, X)
+    def recognises(cls, prepared: Prepared) -> bool:
+        model = prepared.model
+        if type(model) not in (LinearRegression, Ridge) or vars(model).keys() - _KNOWN_OPTIONS:
+            return False
+        alpha, solver = getattr(model, "alpha", 0), getattr(model, "solver", "auto")
+        direct = solver in ("auto", "cholesky", "svd") and not model.positive
+        numbers = isinstance(alpha, Real) and isinstance(getattr(model, "tol", 0), Real)
+        return direct and numbers and 0 <= float(alpha) < np.inf
 
-    def agrees(self) -> bool:
-        for mask in ((1 << len(self.widths)) - 1, 1):
-            model, X_test = self.real_fit(mask, 0)
-            ours = self.predict(self.switches(as_masks([mask], len(self.widths))), 0)[0]
-            if not np.isnan(ours).any():
-                theirs = model.predict(X_test)
-                digits = 1e-3 if theirs.dtype == np.float32 else 1e-6
-                spread = digits * self.problem.targets.std() + digits**2 * np.abs(theirs).max()
-                return bool(np.abs(ours - theirs).max() <= spread)
-        return False
+    def add(self, fold: Fold) -> None:
+        if len(self.folds) * self.layout.size**2 > _MOST_GRAM_CELLS:
+            raise UnsuitableError("the Gram matrices would take too much memory")
+        alpha = float(self.model.alpha) if type(self.model) is Ridge else None
+        limits = limits_for(getattr(self.model, "tol", 0), self.prepared.single)
+        self.parts.append(LeastSquares(fold, alpha, self.centred, limits))
 
-    def affordable(self) -> int:
-        effort = (
-            max(1, len(self.folds) / 10) * max(1.0, self.X.shape[1] / len(self.widths) / 2) ** 2
-        )
-        if self.sweeps and 1 << len(self.widths) <= (1 << 24) / effort:
-            return 1 << 24
-        return int((1 << 20 if self.eliminates else 1 << 16) / effort)
+    def fits(self, on: Flags, folds: Iterable[int]) -> Iterator[Fits]:
+        return (Fits(self.parts[fold].slopes(on)[None]) for fold in folds)
 
-    def predict(self, on: Flags, fold: int) -> Floats:
-        part, slopes = self.folds[fold], np.zeros(on.shape)
-        for rows, columns in stacks(on, 1 << 20, depth=0 if self.regular else on.shape[1]):
-            if columns.size:
-                slopes[rows[:, None], columns] = (part.solve if self.regular else part.decompose)(
-                    columns
-                )
-            elif not self.intercept:  # the null model has an intercept even so
-                slopes[rows] = np.nan
-        offset = part.origin[-1] + part.mean[-1]
-        return np.asarray((slopes * part.length[-1]) @ part.test_rows[:, :-1].T + offset)
+    def serves_sparse(self, fold: int) -> bool:
+        if getattr(self.model, "solver", "auto") != "auto" or getattr(self.model, "max_iter", None):
+            return False
+        error = sparse_error(self.parts[fold], getattr(self.model, "tol", 1e-6))
+        return bool(error**2 + 4 * error / np.sqrt(len(self.problem.y)) <= TOLERANCE)
 
     def losses(self, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
         if not self.eliminates:
             yield from super().losses(masks)
             return
-        dense = self.sweeps and len(masks) >= (1 << len(self.widths)) / 32
-        for part, errors in self._sweep(masks) if dense else self._gather(masks):
-            losses = self._finish(errors)
-            if part[0] == 0 and not (self.intercept or self.n_fixed):
-                losses[0] = np.nan
-            if (unsure := np.isnan(losses)).any():
-                losses[unsure] = np.concatenate([pair[1] for pair in super().losses(part[unsure])])
+        for part, losses in _by_elimination(self, masks):
+            if (unsure := np.flatnonzero(np.isnan(losses))).size:
+                for piece, values in super().losses(part[unsure]):
+                    losses[np.searchsorted(part, piece)] = values
             yield part, losses
 
     @cached_property
-    def _grams(self) -> Grams:
-        pairs = [(fold.train_gram, fold.test_gram) for fold in self.folds]
-        return np.stack([pair[0] for pair in pairs], -1), np.stack([pair[1] for pair in pairs], -1)
-
-    def _sweep(self, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
-        """Sweep the early groups in blocks that fit the cache, once for each choice of the rest."""
-        low = min(len(self.widths), max(4, (40_000 // len(self.folds)).bit_length() - 1))
-        edges = self.n_fixed + np.cumsum([0, *self.widths])
-        dims = [*reversed(range(low, len(self.widths))), *range(low)]
-        order = [
-            *range(self.n_fixed),
-            *(c for d in dims for c in range(edges[d], edges[d + 1])),
-            -1,
-        ]
-        train, test = (gram[np.ix_(order, order)] for gram in self._grams)
-        cuts = np.searchsorted(masks, np.arange((1 << len(self.widths) - low) + 1) << low)
-        starts = branches(eliminate((train, test), self.n_fixed), self.widths[low:][::-1])
-        for block, grams in enumerate(starts):
-            if len(part := masks[cuts[block] : cuts[block + 1]]):
-                errors = sweep_errors(grams, self.widths[:low])
-                yield part, errors if len(part) == 1 << low else errors[:, part - (block << low)]
-
-    def _gather(self, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
-        """Eliminate each narrow subset's own columns, and leave the wide ones as NaN."""
-        for first in range(0, len(masks), 8192):
-            part = masks[first : first + 8192]
-            errors = np.full((len(self.folds), len(part)), np.nan)
-            for rows, columns in stacks(self.switches(part), (1 << 17) // len(self.folds)):
-                if columns.shape[1] <= 14:
-                    picks = np.column_stack([columns, np.full(len(rows), -1)]).T
-                    train, test = (gram[picks[:, None], picks] for gram in self._grams)
-                    errors[:, rows] = eliminate((train, test), columns.shape[1])[1][0, 0].T
-            yield part, errors
-
-    @cached_property
-    def _units(self) -> Floats:
-        """What turns each fold's normalised error into its squared error, or into 1 − R²."""
-        units = np.array([fold.length[-1] ** 2 for fold in self.folds])
+    def units(self) -> Floats:
+        """What turns each fold's scaled error into its squared error, or into 1 − R²."""
+        units = np.array([part.unit**2 for part in self.parts])
         if self.problem.scoring.given == "r2":
             for fold, weights in enumerate(self.problem.folds.test_weights):
-                y = self.problem.targets[self.folds[fold].test]
+                y = self.problem.targets[self.problem.folds.splits[fold][1]]
                 units[fold] /= (y - y @ weights) ** 2 @ weights
         return units
 
-    def _finish(self, errors: Floats) -> Floats:
-        """Losses from each fold's errors; NaN for a fit so close that subtraction has eaten it."""
-        errors = np.where(errors > 1e-6 * self._grams[1][-1, -1, :, None], errors, np.nan)
-        if self.problem.scoring.given == "neg_root_mean_squared_error":
-            return np.asarray(np.sqrt(self._units) @ np.sqrt(errors) / len(errors))
-        return np.asarray(self._units @ errors / len(errors))
+    @cached_property
+    def _quadratic(self) -> Quadratic:
+        pairs = zip(self.parts, self.units, strict=True)
+        grams = [(part.train_gram, part.test_gram * unit) for part, unit in pairs]
+        summed = self.problem.scoring.given != "neg_root_mean_squared_error"
+        return self.as_quadratic(grams, exact=self.eliminates and summed and not self._formats)
+
+    def quadratic(self, around: int = 0) -> Quadratic:
+        return self._quadratic
+
+    def throughput(self) -> float:
+        columns = self.layout.size
+        if self.sweeps and len(self.widths) < 63:
+            return float(1e7 / max(1.0, np.mean(self.widths) / 2) ** 2.5)
+        solving = 1e-6 + 4e-9 * columns**2 + 1e-11 * columns**3
+        if self.eliminates:
+            return 1 / solving
+        predicting = len(self.problem.folds.splits[0][1]) * (3e-9 + 5e-11 * columns)
+        return 1 / (predicting + solving * (1 if self.parts[0].regular else 20))
+
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #a926c4d4
+_SWEPT_AT_ONCE = 40_000  # subsets times folds, whose last levels fit in a megabyte
+_WORTH_A_BLOCK = 48  # subsets
+
+
+def _by_elimination(kernel: LinearKernel, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
+    """Pieces of sorted masks with their losses, which are NaN where another route is needed."""
+    low = min(len(kernel.widths), max(4, (_SWEPT_AT_ONCE // len(kernel.folds)).bit_length() - 1))
+    if kernel.sweeps and masks.dtype != object and len(masks):
+        blocks = _blocks(masks, low)
+        if len(masks) >= len(blocks) * min(_WORTH_A_BLOCK, 2**low / 8):
+            runs = [blocks[first : first + 8] for first in range(0, len(blocks), 8)]
+            return chain.from_iterable(
+                in_threads(partial(_sweep, kernel, low), runs, kernel.n_jobs)
+            )
+    pieces = [masks[first : first + 8192] for first in range(0, len(masks), 8192)]
+    return in_threads(partial(_gather, kernel), pieces, kernel.n_jobs)
+
+
+def _blocks(masks: Masks, low: int) -> list[Masks]:
+    """Sorted masks, cut wherever they differ beyond their lowest bits."""
+    if int(masks[-1]) >> low < len(masks):  # then it is quicker to look for each block's start
+        cuts = np.unique(np.searchsorted(masks, np.arange((masks[-1] >> low) + 1) << low))[1:]
+    else:
+        cuts = np.flatnonzero(np.diff(masks >> low)) + 1
+    return np.split(masks, cuts)
+
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #3242e011
+def _sweep(kernel: LinearKernel, low: int, blocks: list[Masks]) -> list[tuple[Masks, Floats]]:
+    quadratic, groups = kernel.quadratic(), kernel.layout.groups
+    order = np.concatenate([quadratic.fixed, *groups[low:][::-1], *groups[:low], [-1]])
+    cells = np.ix_(order, order)
+    grams = eliminate((quadratic.train[cells], quadratic.test[cells]), len(quadratic.fixed))
+    choices = [int(block[0]) >> low for block in blocks]
+    results = []
+    for block, start in zip(
+        blocks, branches(grams, kernel.widths[low:][::-1], choices), strict=True
+    ):
+        wanted = np.zeros(1 << low, bool)
+        wanted[block & (1 << low) - 1] = True
+        errors = sweep_errors(start, kernel.widths[:low], wanted)
+        results.append((block, _finish(kernel, block, errors)))
+    return results
+
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #4660e464
+def _gather(kernel: LinearKernel, masks: Masks) -> tuple[Masks, Floats]:
+    quadratic, on = kernel.quadratic(), kernel.layout.switches(masks)
+    errors = np.full((len(kernel.folds), len(masks)), np.nan)
+    on[on.sum(axis=1) > 14] = False
+    for rows, columns in stacks(on, (1 << 17) // len(kernel.folds)):
+        picks = np.column_stack([columns, np.full(len(rows), -1)]).T
+        cells = picks[:, None], picks
+        grams: Grams = quadratic.train[cells], quadratic.test[cells]
+        errors[:, rows] = eliminate(grams, columns.shape[1])[1][0, 0].T
+    return masks, _finish(kernel, masks, errors)
+
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #061b9573
+def _finish(kernel: LinearKernel, masks: Masks, errors: Floats) -> Floats:
+    """Losses from each fold's share of the squared error."""
+    errors = np.where(errors > 1e-6 * kernel.quadratic().test[-1, -1, :, None], errors, np.nan)
+    if kernel.problem.scoring.given == "neg_root_mean_squared_error":
+        errors = np.sqrt(errors / len(errors))
+    losses = errors.sum(axis=0)
+    if kernel._formats or not kernel.centred:
+        on = kernel.layout.switches(masks)
+        losses[~on.any(axis=1)] = np.nan
+        for fold in kernel._formats:
+            losses[kernel.refuses(on, fold)] = np.nan
+    return np.asarray(losses)

@@ -5,25 +5,36 @@
 # %% auto #0
 __all__ = ['Grams', 'eliminate', 'sweep_errors', 'branches']
 
-# %% ../../../nbs/library/refit/kernels/schur.ipynb #8da9b31e
-from collections.abc import Iterator, Sequence
+# %% ../../../nbs/library/refit/kernels/schur.ipynb #e80c05f2
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from ...masks import Floats
+from ...masks import Flags, Floats
 
-# %% ../../../nbs/library/refit/kernels/schur.ipynb #8743cd61
+# %% ../../../nbs/library/refit/kernels/schur.ipynb #311f2d91
 Grams: TypeAlias = tuple[Floats, Floats]
+_SOUND_PIVOT = 1e-8  # which leaves half of a float's digits
+_ZERO_PIVOT = 1e-12  # what rounding leaves of an exact dependence
 
 
 def eliminate(grams: Grams, count: int) -> Grams:
-    """Fit the first `count` columns, and return the matrices of what remains of the others."""
+    """Fit the first columns, and return the matrices of what remains of the others.
+
+    Parameters
+    ----------
+    grams : (ndarray, ndarray)
+        The training and the test matrices.
+    count : int
+        How many columns to fit.
+    """
     train, test = grams
     for _ in range(count):
         pivot = train[0, 0]
-        if not pivot.min() > 1e-8:
-            pivot = np.where(pivot > 1e-8, pivot, np.where(pivot < 1e-12, np.inf, np.nan))
+        if not pivot.min(initial=1) > _SOUND_PIVOT:
+            unsound = np.where(pivot < _ZERO_PIVOT, np.inf, np.nan)
+            pivot = np.where(pivot > _SOUND_PIVOT, pivot, unsound)
         factor = train[0, 1:] / pivot
         cross = factor[:, None] * (test[0, 1:] - 0.5 * test[0, 0] * factor)
         train = train[1:, 1:] - factor[:, None] * train[0, 1:]
@@ -35,20 +46,53 @@ def eliminate(grams: Grams, count: int) -> Grams:
 def _drop(grams: Grams, count: int) -> Grams:
     return grams[0][count:, count:], grams[1][count:, count:]
 
-# %% ../../../nbs/library/refit/kernels/schur.ipynb #b535a529
-def sweep_errors(grams: Grams, widths: Sequence[int]) -> Floats:
-    """The test error of every subset of the groups, with the mask along the last axis."""
+# %% ../../../nbs/library/refit/kernels/schur.ipynb #cb6a1770
+def _keep(grams: Grams, kept: Flags) -> Grams:
+    if kept.all():
+        return grams
+    return grams[0].compress(kept, axis=-1), grams[1].compress(kept, axis=-1)
+
+
+def sweep_errors(grams: Grams, widths: Sequence[int], wanted: Flags) -> Floats:
+    """The test errors of subsets of the groups, in the order of their masks along the last axis.
+
+    Parameters
+    ----------
+    grams : (ndarray, ndarray)
+        The matrices of the groups' columns, in order, and then of the target.
+    widths : sequence of int
+        How many columns each group has.
+    wanted : ndarray of bool
+        For every mask, whether its error is wanted.
+    """
+    leads_on = [wanted]  # for each level, whether each choice so far leads to a wanted subset
+    for _ in widths:
+        leads_on.insert(0, leads_on[0].reshape(2, -1).any(axis=0))
     grams = grams[0][..., None], grams[1][..., None]
-    for width in widths:
-        off, on = _drop(grams, width), eliminate(grams, width)
+    for level, width in enumerate(widths):
+        to_drop, to_fit = leads_on[level + 1].reshape(2, -1).compress(leads_on[level], axis=1)
+        off, on = _keep(_drop(grams, width), to_drop), eliminate(_keep(grams, to_fit), width)
         grams = np.concatenate([off[0], on[0]], -1), np.concatenate([off[1], on[1]], -1)
     return np.asarray(grams[1][0, 0])
 
+# %% ../../../nbs/library/refit/kernels/schur.ipynb #e96ada08
+def branches(grams: Grams, widths: Sequence[int], choices: Iterable[int]) -> Iterator[Grams]:
+    """The matrices that remain after each choice among the first groups.
 
-def branches(grams: Grams, widths: Sequence[int]) -> Iterator[Grams]:
-    """The matrices after every choice for these groups, with the last group changing fastest."""
-    if not widths:
-        yield grams
-        return
-    yield from branches(_drop(grams, widths[0]), widths[1:])
-    yield from branches(eliminate(grams, widths[0]), widths[1:])
+    Parameters
+    ----------
+    grams : (ndarray, ndarray)
+        The matrices, with these groups' columns first.
+    widths : sequence of int
+        How many columns each group has.
+    choices : iterable of int
+        Masks in ascending order, whose highest bit is the first group.
+    """
+    path, last = [grams], 0
+    for choice in choices:
+        del path[len(widths) + 1 - (choice ^ last).bit_length() :]
+        for level in range(len(path) - 1, len(widths)):
+            step = eliminate if choice >> (len(widths) - 1 - level) & 1 else _drop
+            path.append(step(path[-1], widths[level]))
+        last = choice
+        yield path[-1]
