@@ -5,115 +5,349 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../nbs/library/study.ipynb #d4433cab
+# %% ../nbs/library/study.ipynb #9199c729
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import comb
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
-from .honest import NoEstimateError
-from .inference.judgements import Judgements
+from .compositional import composition_table
+from .honest import Choice, HonestLoss, honest_loss
+from .inference.evidence import RISE, Evidence
+from .inference.frames import dims_column, noted
+from .inference.gains import Pair
+from .inference.judgement import Judgement, importance_table, subset_table
+from .inference.relations import relation_table
+from .interactions import shapley_values
+from .landscape import Landscape, Survey
+from .landscape.validation import Dim, checked_amount, checked_count
+from .masks import Floats, as_masks, ranking
+from .pareto import MARGIN, best_of_each
+from .refit.rows import RowSource
+from .refit.splits import Split
 from .report.findings import Findings
-from .report.method import describe_method
+from structural_fuzzing.report.gathering import (
+    attempted,
+    failure_table,
+    front_masks,
+    gather,
+    subset_findings,
+)
+from .report.html import html_brief, write_report
+from .report.latex import latex_tables
 from .report.summary import Prose, summarise
-from .source import FailedSubsetError
+from .search.planning import Plan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #4062b986
-_Result = TypeVar("_Result")
-
-
-def _or_why_not(analysis: Callable[[], _Result]) -> _Result | str:
-    try:
-        return analysis()
-    except (FailedSubsetError, NoEstimateError) as error:
-        return " ".join(str(error).split()).rstrip(".") + "."
-
-# %% ../nbs/library/study.ipynb #3e0870a0
+# %% ../nbs/library/study.ipynb #ae25b734
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Judgements):
+class Study:
     """What was learnt about the subsets of a model's dimensions.
 
-    Get one from `fuzz`, or from a campaign's `report.study`. Tables are DataFrames, in which
-    `dims` is a tuple of names in declared order and a lower `loss` is better.
+    Get one from `fuzz`, `fuzz_terms`, `ablate`, `from_results` or a campaign's `report.study`.
+    Tables are DataFrames, in which `dims` is a tuple of names in declared order and a lower
+    `loss` is better.
+
+    Attributes
+    ----------
+    landscape : Landscape
+        Gives the loss of any subset. The chapters' further analyses take it.
+    survey : Survey
+        The subsets that the search visited.
+    costs : ndarray or None
+        The cost of each dimension.
+    settings : dict or None
+        What else a report should say of the method.
+    level : float
+        The confidence level of every interval.
+    margin : float
+        The margin, as a share of the best loss.
     """
 
+    landscape: Landscape
+    survey: Survey
+    costs: Floats | None = None
+    settings: Mapping[str, object] | None = None
+    level: float = 0.95
+    margin: float = MARGIN
+    plan: Plan | None = None
+    ablation: Landscape | None = None
+    _tested: dict[Pair, float] = field(default_factory=dict)  # shared with reassessed copies
+
+    # The answer
+
     def summary(self) -> str:
-        """The findings in plain sentences, one to a line."""
+        """The findings in plain sentences, one to a line, starting with the answer."""
         return self._summary
 
-    def plot(
-        self,
-        kind: Literal["pareto", "importance", "interactions", "composition", "membership"]
-        | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Figure | Axes":
-        """The overview as a figure, or one kind of plot as axes."""
+    def recommended(self) -> tuple[str, ...]:
+        """The subset to use. It is empty if no test shows any signal.
+
+        It is the smallest, or with costs the cheapest, that holds every needed dimension and
+        whose loss is within the margin of the best.
+        """
+        return self.landscape.names_of(self._judgement.recommended)
+
+    def honest_loss(self, of: Choice = "recommended") -> HonestLoss:
+        """The loss to expect on new data, allowing for the selection.
+
+        Parameters
+        ----------
+        of : {"recommended", "best"}, default "recommended"
+            The subset whose loss is wanted.
+
+        Returns
+        -------
+        HonestLoss
+            With `value`, `low` and `high`, and `score` in the metric that was asked for.
+        """
+        if of not in ("recommended", "best"):
+            raise ValueError(f"of must be 'recommended' or 'best', not {of!r}.")
+        if of not in self._honest:
+            chosen = self._evidence.best if of == "best" else self._judgement.recommended
+            self._honest[of] = honest_loss(self._evidence, chosen, of, self.costs)
+        return self._honest[of]
+
+    def reassess(self, *, level: float | None = None, margin: float | None = None) -> Self:
+        """The same study judged by another standard. The search is not repeated.
+
+        Parameters
+        ----------
+        level : float, optional
+            The confidence level, which is 0.95 at first.
+        margin : float, optional
+            The difference too small to matter, as a share of the best loss. It is 0.02 at first,
+            and is held to five times that share of the gain over the baseline. With 0, the best
+            subset is recommended.
+        """
+        if level is not None and not 0.5 <= checked_amount(level, "level") < 1:
+            raise ValueError(f"level must be at least 0.5 and less than 1, not {level!r}.")
+        if margin is not None and checked_amount(margin, "margin") >= 1:
+            raise ValueError(f"margin is a share of the best loss, below 1, not {margin!r}.")
+        margin = self.margin if margin is None else margin
+        return replace(self, level=level or self.level, margin=margin)
+
+    # Dimensions
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the dimensions."""
+        return self.landscape.names
+
+    def importance(self) -> pd.DataFrame:
+        """A row for each dimension, with its verdict.
+
+        Returns
+        -------
+        DataFrame
+            `delta` is the rise in loss when the dimension leaves the full model, `low` and `high`
+            are its interval, and `p_value` is corrected for the table. `alone` is its gain over
+            the baseline, and `shapley` its gain averaged over every order of adding. `verdict` is
+            `needed`, `harmful`, `replaceable`, `unneeded` or `undecided`, and `replaced_by` names
+            any stand-ins.
+        """
+        return self._importance.copy()
+
+    def interactions(self, order: int = 2) -> pd.DataFrame:
+        """A row for each set of dimensions: `dims, phi, low, high, p_value, relation`.
+
+        Parameters
+        ----------
+        order : int, default 2
+            The size of the sets.
+
+        Returns
+        -------
+        DataFrame
+            `relation` is `substitutes`, `complements`, `additive` or `undecided`. It is about
+            gains in loss, and not about one column's changing the effect of another.
+        """
+        if checked_count(order, "order", least=2) == 2:
+            return self._judgement.pairs.copy()
+        return relation_table(self._judgement.verdicts, order)
+
+    def inclusion(self) -> pd.Series:
+        """For each dimension, the share of the equivalent subsets that hold it.
+
+        Past 1,024 candidates, the shares are estimated from a sample.
+        """
+        index = pd.Index(self.names, name="dimension")
+        return pd.Series(self._judgement.equivalents.inclusion(), index, name="inclusion")
+
+    def composition(self, start: Dim | None = None, beam: int = 1) -> pd.DataFrame:
+        """The model built one dimension at a time: `added, dims, loss, gain, gap`.
+
+        Parameters
+        ----------
+        start : str or int, optional
+            The first dimension. By default it is the best one alone.
+        beam : int, default 1
+            How many subsets to keep after each step.
+        """
+        path = composition_table(self.landscape, self.survey, start, beam)
+        note = "The gain is the fall from the step before. The gap is to the best of the same size."
+        return noted(self.landscape, dict(path.items()), note)
+
+    # Subsets
+
+    @property
+    def exhaustive(self) -> bool:
+        """Whether every allowed subset was visited."""
+        return self.survey.exhaustive
+
+    def loss(self, names: Dim | Iterable[Dim]) -> float:
+        """The loss of one subset. If the search didn't visit it, it is fitted now.
+
+        Parameters
+        ----------
+        names : str, int or list of them
+            Its dimensions, by name or by position.
+        """
+        return float(self.landscape.require([self.landscape.mask(names)], "loss()")[0])
+
+    def subsets(self, top: int | None = None) -> pd.DataFrame:
+        """The visited subsets, best first: `dims, n_dims, loss`.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many to list. By default, all.
+        """
+        top = None if top is None else checked_count(top, "top", least=0)
+        places = ranking(self.survey.masks, self.survey.losses, top)
+        return subset_table(self.landscape, self.survey.masks[places], self.costs)
+
+    def best_by_size(self) -> pd.DataFrame:
+        """The best subset of each size, smallest first."""
+        places = best_of_each(self.survey, self.survey.sizes)
+        return subset_table(self.landscape, self.survey.masks[places], self.costs)
+
+    def pareto(self) -> pd.DataFrame:
+        """The subsets that nothing smaller matches; with costs, that nothing cheaper does."""
+        return subset_table(self.landscape, front_masks(self._judgement), self.costs)
+
+    def equivalents(self, top: int | None = None) -> pd.DataFrame:
+        """The subsets that can't be told from the best: `dims, n_dims, loss, gap, low, high`.
+
+        Parameters
+        ----------
+        top : int, optional
+            How many to list, best first. By default, all.
+        """
+        top = None if top is None else checked_count(top, "top", least=0)
+        return self._judgement.equivalent_table(top)
+
+    def compare(self, first: Dim | Iterable[Dim], *others: Dim | Iterable[Dim]) -> pd.DataFrame:
+        """How much worse each other subset is than the first: `dims, loss, gap, low, high`.
+
+        Parameters
+        ----------
+        first : list of str
+            The subset to compare with.
+        *others : list of str
+            Subsets that you named before you saw the results.
+        """
+        if not others:
+            raise ValueError("compare needs at least two subsets, each a list of names.")
+        landscape, evidence = self.landscape, self._evidence
+        base = landscape.mask(first)
+        pairs = as_masks([[landscape.mask(other), base] for other in others], landscape.n)
+        losses = landscape.require(pairs, "The comparison")[:, 0]
+        gaps = evidence.contrasts(pairs, RISE)
+        low, high = gaps.interval(evidence.tail(len(pairs)))
+        columns = {"dims": dims_column(landscape, pairs[:, 0]), "loss": losses, "gap": gaps.value}
+        note = evidence.describe(len(pairs), "comparisons")
+        return noted(landscape, columns | evidence.shown(low=low, high=high), note)
+
+    def failures(self) -> pd.DataFrame:
+        """The subsets on which the model raised an error or scored NaN: `dims, error`."""
+        return failure_table(self.landscape)
+
+    # With rows behind the losses
+
+    @property
+    def splits(self) -> list[Split]:
+        """The (train, test) positions of each fold, to pass as `cv` to `cross_val_score`."""
+        return self._rows("splits").given_splits()
+
+    # Figures and reports
+
+    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Figure | Axes":
+        """The overview as a figure, or one kind of plot as axes.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "pareto", "importance", "interactions", "composition" or "membership".
+        ax : Axes, optional
+            Where to draw one kind.
+        """
         from structural_fuzzing.report.plots import overview as plots
 
-        drawers: dict[str, Callable[[], Axes]] = {
-            "pareto": lambda: plots.plot_pareto(
-                self.pareto(),
-                subsets=self._cloud(),
-                equivalents=self._rows(self._found.sample[0]),
-                recommended=self.recommended(),
+        if kind is None and ax is None:
+            return plots.plot_overview(self.findings())
+        if kind == "pareto":
+            shown = subset_findings(self._judgement)
+            cloud = pd.concat([shown["recommended_row"], shown["cloud"]])
+            return plots.plot_pareto(
+                shown["front"],
+                subsets=cloud,
+                equivalents=shown["equivalents_cloud"],
+                recommended=shown["recommended"],
                 ax=ax,
-            ),
+            )
+        drawers = {
             "importance": lambda: plots.plot_importance(self.importance(), ax=ax),
             "interactions": lambda: plots.plot_interactions(self.interactions(), ax=ax),
             "composition": lambda: plots.plot_composition(self.composition(), ax=ax),
             "membership": lambda: plots.plot_membership(self.subsets(15), ax=ax),
         }
-        if kind is None and ax is None:
-            return plots.plot_overview(self.findings())
         if kind not in drawers:
-            raise ValueError(f"kind must be one of {list(drawers)}, not {kind!r}.")
+            raise ValueError(f"kind must be one of {['pareto', *drawers]}, not {kind!r}.")
         return drawers[kind]()
 
-    def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write a report as one file that needs no network, and return its path."""
-        from structural_fuzzing.report.html import html_report
+    def to_html(self, path: str | os.PathLike[str], title: str | None = None) -> Path:
+        """Write a report as one file that needs no network, and return its path.
 
-        file = Path(path).expanduser()
-        if not file.parent.is_dir():
-            raise FileNotFoundError(f"Can't write {file}: there is no folder {file.parent}.")
-        file.write_text(html_report(self.findings()), encoding="utf-8")
-        return file
+        Parameters
+        ----------
+        path : str or path
+            The file, which is written whole or not at all.
+        title : str, optional
+            By default the title names the target.
+        """
+        return write_report(self.findings, path, title)
 
-    def to_latex(self) -> str:
-        """The main tables in LaTeX, for the booktabs package."""
-        from structural_fuzzing.report.latex import latex_tables
+    def to_latex(self, tables: str | Iterable[str] | None = None) -> str:
+        """Tables in LaTeX, for the booktabs package.
 
-        return latex_tables(self.findings())
+        Parameters
+        ----------
+        tables : list of str, optional
+            Any of "front", "importance", "interactions", "composition", "best", "equivalents",
+            "coefficients", "effects", "ablation" and "failures". By default, the main ones.
+        """
+        return latex_tables(self.findings(), tables)
 
     def findings(self) -> Findings:
         """The summary and the tables that the overview and the reports show."""
-        importance, pairs, path = (
-            None if isinstance(table, str) else table
-            for table in (_or_why_not(self.importance), self._pairs, _or_why_not(self.composition))
-        )
-        return Findings(
+        judgement = self._judgement
+        return gather(
+            judgement,
+            self.settings or {},
             summary=self.summary(),
-            front=self.pareto(),
-            best=self.subsets(15),
-            cloud=self._cloud(),
-            recommended=self.recommended(),
-            failures=self.failures(),
-            equivalents=self.equivalents(15),
-            equivalents_cloud=self._rows(self._found.sample[0]),
-            importance=importance,
-            interactions=pairs,
-            composition=path,
-            settings=describe_method(self._evidence, self.settings or {}),
+            importance=attempted(self.importance, []),
+            interactions=attempted(self.interactions, []) if judgement.affords_pairs else None,
+            composition=attempted(self.composition, []),
         )
 
     def __repr__(self) -> str:
@@ -125,25 +359,44 @@ class Study(Judgements):
         )
 
     def _repr_html_(self) -> str:
-        from structural_fuzzing.report.html import html_brief
-
         return html_brief(self.findings())
 
-    def _cloud(self) -> pd.DataFrame:
-        """A sample of the subsets that the figure of the front doesn't otherwise show."""
-        count = len(self.survey.masks)
-        drawn = np.random.default_rng(0).choice(count, min(count, 4096), replace=False)
-        drawn = np.setdiff1d(drawn, np.append(self._found.front, self._found.sample[0]))
-        return self._rows(drawn[~np.isnan(self.survey.losses[drawn])])
+    # What is worked out once
+
+    def _rows(self, what: str) -> RowSource:
+        if not isinstance(self.landscape.source, RowSource):
+            raise ValueError(f"Only a study of rows, from fuzz or fuzz_terms, has {what}.")
+        return self.landscape.source
 
     @cached_property
-    def _pairs(self) -> pd.DataFrame | str:
-        if self._affords_pairs:
-            return _or_why_not(self.interactions)
-        return f"The {comb(self.landscape.n, 2):,} pairs of dimensions were not examined."
+    def _evidence(self) -> Evidence:
+        return Evidence(self.landscape, self.survey, self.level, self.margin)
+
+    @cached_property
+    def _judgement(self) -> Judgement:
+        return Judgement(self._evidence, self.costs, self._tested)
+
+    @cached_property
+    def _honest(self) -> dict[str, HonestLoss]:
+        return {}
+
+    @cached_property
+    def _importance(self) -> pd.DataFrame:
+        complete = len(self.survey.masks) == 1 << self.landscape.n
+        values = (
+            shapley_values(self.survey.losses) if complete else np.full(self.landscape.n, np.nan)
+        )
+        return importance_table(self._judgement, {"shapley": values}, "")
 
     @cached_property
     def _summary(self) -> Prose:
-        honest = _or_why_not(self.honest_loss) if self._evidence.source else ""
-        by_cost = self.costs is not None
-        return summarise(self._found, by_cost, honest, _or_why_not(self.importance), self._pairs)
+        judgement, notes = self._judgement, list[str]()
+        honest = attempted(self.honest_loss, notes) if self._evidence.units else None
+        importance = attempted(lambda: importance_table(judgement, {}, ""), notes)
+        pairs = attempted(self.interactions, notes) if judgement.affords_pairs else None
+        if not judgement.affords_pairs:
+            notes.append(
+                f"The {comb(self.landscape.n, 2):,} pairs of dimensions were not examined."
+            )
+        cap_name = "max_subset_dims" if "max_subset_dims" in (self.settings or {}) else "max_dims"
+        return summarise(judgement, honest, importance, pairs, notes, cap_name)

@@ -53,7 +53,7 @@ def _deal(units: Indices, folds: Indices, seed: int, per_fold: int | None) -> In
         turn = fold * per_fold + turn % per_fold
     return np.asarray(np.unique(turn % MAX_BLOCKS, return_inverse=True)[1][units])
 
-# %% ../../nbs/library/refit/folds.ipynb #cca6a2ad
+# %% ../../nbs/library/refit/folds.ipynb #da981428
 @dataclass(frozen=True, eq=False)
 class Folds:
     """The splits of a study, with the weights and groups of its rows.
@@ -72,6 +72,8 @@ class Folds:
         Set for a scorer that must be called once for each block.
     series : bool, default False
         Whether the rows are known to be in order of time.
+    kept : ndarray of int, optional
+        Where the rows stood among the user's, if some of weight zero were dropped.
     """
 
     splits: list[Split]
@@ -80,6 +82,7 @@ class Folds:
     seed: int
     blocks_per_fold: int | None = None
     series: bool = False
+    kept: Indices | None = None
 
     @cached_property
     def test_weights(self) -> list[Floats]:

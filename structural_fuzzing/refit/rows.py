@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Predictor', 'MOST_PASSES', 'ROWS_IN_ALL', 'SECONDS', 'Rows', 'RowSource', 'mean_over_folds', 'with_repeats']
 
-# %% ../../nbs/library/refit/rows.ipynb #ff12a3e7
+# %% ../../nbs/library/refit/rows.ipynb #a6484848
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .folds import Folds
 from .splits import Split, shuffled_splits
 from ..source import Source, Units
 
-# %% ../../nbs/library/refit/rows.ipynb #ab41c365
+# %% ../../nbs/library/refit/rows.ipynb #de84a6c6
 Predictor: TypeAlias = Callable[[Table], Floats]
 
 
@@ -76,6 +76,15 @@ class RowSource(Source):
         subset's model is a special case of a larger one's.
         """
         return None
+
+    def rescored(self, scoring: Any) -> Self:
+        """The same model and splits under another scorer."""
+        raise ValueError("This study's loss can't be changed, so leave out scoring.")
+
+    def given_splits(self) -> list[Split]:
+        """The splits, as positions among all the rows that the user gave."""
+        kept = np.arange(len(self.folds.weights)) if self.folds.kept is None else self.folds.kept
+        return [(kept[train], kept[test]) for train, test in self.folds.splits]
 
     def scope(self) -> str:
         return self.folds.describe()

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['describe_method']
 
-# %% ../../nbs/library/report/method.ipynb #f235c240
+# %% ../../nbs/library/report/method.ipynb #298dc58e
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
 
 from .. import __version__
 from ..inference.evidence import Evidence
+from ..markup.digits import number
 
-# %% ../../nbs/library/report/method.ipynb #c4562d6a
+# %% ../../nbs/library/report/method.ipynb #70856117
 def describe_method(evidence: Evidence, settings: Mapping[str, object]) -> dict[str, str]:
     """The model, data, settings and versions behind a study, as text."""
     source = evidence.landscape.source
@@ -23,7 +24,7 @@ def describe_method(evidence: Evidence, settings: Mapping[str, object]) -> dict[
         **source.method(),
         "Loss": source.loss_name.label,
         **{name: str(value) for name, value in settings.items() if value is not None},
-        "Confidence level": f"{100 * evidence.level:g}%" if evidence.folds else "no intervals",
-        "Margin": evidence.describe_margin(),
+        "Confidence level": f"{100 * evidence.level:g}%" if evidence.units else "no intervals",
+        "Margin": number(evidence.margin),
         "Versions": ", ".join([*versions, *(f"{name} {version(name)}" for name in libraries)]),
     }
