@@ -36,3 +36,7 @@ from .store import read_cache as read_cache
 from .study import Study as Study
 
 __version__: str
+from .ablation import ablate as ablate
+from .ablation import from_results as from_results
+from .report.plots.overview import plot_added_value as plot_added_value
+from .report.plots.overview import plot_shapley as plot_shapley

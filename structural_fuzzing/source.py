@@ -103,7 +103,7 @@ _NO_ROWS = "{}() needs a model that is fitted to rows, as in fuzz and fuzz_terms
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #c718c176
+# %% ../nbs/library/source.ipynb #6dcb3b81
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
@@ -148,6 +148,10 @@ class Source(ABC):
     def resolution(self, best: int, outcomes: Mapping[int, Outcome]) -> float:
         """The largest difference between losses that may be no more than a search's error."""
         return 0.0
+
+    def margin(self, usual: float, scale: float) -> float:
+        """The difference too small to matter, given the usual one at `scale` times the default."""
+        return usual
 
     # Parameters
 

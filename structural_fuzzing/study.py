@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../nbs/library/study.ipynb #9199c729
+# %% ../nbs/library/study.ipynb #62efca3a
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import comb
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #ae25b734
+# %% ../nbs/library/study.ipynb #7c38fe31
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What was learnt about the subsets of a model's dimensions.
@@ -279,6 +279,60 @@ class Study:
         """The (train, test) positions of each fold, to pass as `cv` to `cross_val_score`."""
         return self._rows("splits").given_splits()
 
+    def refit(self, dims: Dim | Iterable[Dim] | None = None) -> Any:
+        """A subset's model, fitted to all rows. It takes the whole of `X`.
+
+        Parameters
+        ----------
+        dims : str or iterable of str, optional
+            The subset. By default it is the recommended one.
+
+        Returns
+        -------
+        estimator
+            After `fuzz`, a pipeline that picks the columns; `[-1]` is your estimator, fitted.
+        """
+        return self.landscape.source.model(self._chosen(dims))
+
+    def coefficients(self, dims: Dim | Iterable[Dim] | None = None) -> pd.DataFrame:
+        """The coefficients of a subset's model on all rows, in the data's own units.
+
+        Scaling is undone and categories are named. There are no intervals, since the usual
+        ones are too narrow for terms that were selected.
+
+        Parameters
+        ----------
+        dims : str or iterable of str, optional
+            The subset. By default it is the recommended one.
+
+        Returns
+        -------
+        DataFrame
+            `value` by term, and by class or output if there are several. Where the link gives
+            one, also `odds_ratio`, `rate_ratio`, `mean_ratio` or `hazard_ratio`.
+        """
+        return self.landscape.source.coefficients(self._chosen(dims))
+
+    def predictions(self, dims: Dim | Iterable[Dim] | None = None) -> pd.Series | pd.DataFrame:
+        """Each row's prediction by a model that did not see it, aligned with `y`.
+
+        A row that several folds test gets their mean, and one that none tests gets NaN.
+
+        Parameters
+        ----------
+        dims : str or iterable of str, optional
+            The subset. By default it is the recommended one.
+
+        Returns
+        -------
+        Series or DataFrame
+            Values, or the probability of the second of two classes. More classes or outputs
+            get a column each. A classifier that has no probabilities gives labels.
+        """
+        mask = self._chosen(dims)
+        with self.landscape.progress_bar(1, delay=2):
+            return self.landscape.source.predictions(mask)
+
     # Figures and reports
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Figure | Axes":
@@ -287,7 +341,8 @@ class Study:
         Parameters
         ----------
         kind : str, optional
-            "pareto", "importance", "interactions", "composition" or "membership".
+            "pareto", "importance", "interactions", "shapley", "added_value", "effects",
+            "composition" or "membership".
         ax : Axes, optional
             Where to draw one kind.
         """
@@ -308,6 +363,10 @@ class Study:
         drawers = {
             "importance": lambda: plots.plot_importance(self.importance(), ax=ax),
             "interactions": lambda: plots.plot_interactions(self.interactions(), ax=ax),
+            "shapley": lambda: plots.plot_shapley(self.importance(), ax=ax),
+            "added_value": lambda: plots.plot_added_value(
+                self.importance(), self.subsets(2), ax=ax
+            ),
             "composition": lambda: plots.plot_composition(self.composition(), ax=ax),
             "membership": lambda: plots.plot_membership(self.subsets(15), ax=ax),
         }
@@ -348,6 +407,7 @@ class Study:
             importance=attempted(self.importance, []),
             interactions=attempted(self.interactions, []) if judgement.affords_pairs else None,
             composition=attempted(self.composition, []),
+            coefficients=attempted(self.coefficients, []),
         )
 
     def __repr__(self) -> str:
@@ -367,6 +427,12 @@ class Study:
         if not isinstance(self.landscape.source, RowSource):
             raise ValueError(f"Only a study of rows, from fuzz or fuzz_terms, has {what}.")
         return self.landscape.source
+
+    def _chosen(self, dims: Dim | Iterable[Dim] | None) -> int:
+        mask = self._judgement.recommended if dims is None else self.landscape.mask(dims)
+        if why := self.landscape.allowed.why_not(mask):
+            raise ValueError(f"The subset {self.landscape.names_of(mask)} {why}.")
+        return mask
 
     @cached_property
     def _evidence(self) -> Evidence:

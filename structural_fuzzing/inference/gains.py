@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pair', 'held_out_means', 'Gains']
 
-# %% ../../nbs/library/inference/gains.ipynb #193eebac
+# %% ../../nbs/library/inference/gains.ipynb #581e0d74
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -15,7 +15,6 @@ import numpy as np
 from .encompassing import Change, encompassing_p, on_test_scale
 from .evidence import RISE, Evidence
 from .redrawing import as_numbers, borrowed, donors_for
-from ..landscape import Landscape
 from ..masks import Floats, Masks, as_masks
 from ..refit.columns import take_rows
 from ..refit.rows import RowSource, mean_over_folds
@@ -95,7 +94,7 @@ class _Tests(Source):
     def describe_work(self, subsets: int) -> str:
         return f"{subsets:,} tests"
 
-# %% ../../nbs/library/inference/gains.ipynb #c8e7a4c3
+# %% ../../nbs/library/inference/gains.ipynb #d90c64ee
 class Gains:
     """Tests whether larger subsets of a landscape know more than smaller ones."""
 
@@ -120,8 +119,7 @@ class Gains:
         pairs = [(smaller, larger) for smaller, larger in pairs if smaller != larger]
         if not pairs:
             return
-        study = self.evidence.landscape
-        tests = Landscape(_Tests(source, pairs), n_jobs=study.n_jobs, progress=study.progress)
+        tests = self.evidence.landscape.like(_Tests(source, pairs))
         with warnings.catch_warnings(action="ignore"):  # the search has shown the model's warnings
             p_values = tests.losses([1 << place for place in range(len(pairs))])
         if tests.failures:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OUTER', 'INNER', 'NoEstimateError', 'nested_splits', 'nested_loss']
 
-# %% ../../nbs/library/inference/nested.ipynb #1b5895e5
+# %% ../../nbs/library/inference/nested.ipynb #a659a8cc
 from dataclasses import replace
 from math import e
 
@@ -19,6 +19,7 @@ from ..refit.folds import merged_splits, splits_within
 from ..refit.rows import RowSource
 from ..refit.splits import Split
 from ..search.planning import AFFORDABLE_REFITS, Plan
+from ..source import LossName
 
 # %% ../../nbs/library/inference/nested.ipynb #3f20c9e5
 OUTER = 5
@@ -43,7 +44,7 @@ def nested_splits(source: RowSource) -> list[tuple[Split, list[Split]]]:
         )
     return [(split, inner) for split, inner in nests if inner]
 
-# %% ../../nbs/library/inference/nested.ipynb #267ac58d
+# %% ../../nbs/library/inference/nested.ipynb #584862cd
 def _effort(evidence: Evidence, source: RowSource, chosen: int, seed: int) -> tuple[Plan, int, int]:
     """The inner search, and how many outer and inner folds it gets."""
     n, visited = evidence.landscape.n, len(evidence.survey.masks)
@@ -59,7 +60,8 @@ def _effort(evidence: Evidence, source: RowSource, chosen: int, seed: int) -> tu
 
 def _on_splits(study: Landscape, source: RowSource, splits: list[Split]) -> Landscape:
     other = source.on_splits(splits)
-    return Landscape(other, study.allowed, n_jobs=study.n_jobs, progress=study.progress)
+    other.loss_name = LossName(f"{source.loss_name.label} on nested folds")
+    return study.like(other, study.allowed, cached=not source.throughput())
 
 # %% ../../nbs/library/inference/nested.ipynb #de8c3217
 def nested_loss(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Result', 'CLOUD', 'SHOWN', 'attempted', 'failure_table', 'front_masks', 'subset_findings', 'gather']
 
-# %% ../../nbs/library/report/gathering.ipynb #bed4c907
+# %% ../../nbs/library/report/gathering.ipynb #af6da2d3
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -21,9 +21,9 @@ from ..pareto import front_of
 from .findings import Findings
 from .method import describe_method
 from ..search.planning import subset_costs
-from ..source import FailedSubsetError
+from ..source import FailedSubsetError, NoModelError
 
-# %% ../../nbs/library/report/gathering.ipynb #a95a5fa2
+# %% ../../nbs/library/report/gathering.ipynb #77454f88
 Result = TypeVar("Result")
 
 
@@ -31,7 +31,7 @@ def attempted(analysis: Callable[[], Result], notes: list[str]) -> Result | None
     """The result of an analysis, or None, with the reason added to the notes."""
     try:
         return analysis()
-    except (FailedSubsetError, NoEstimateError) as error:
+    except (FailedSubsetError, NoEstimateError, NoModelError) as error:
         notes.append(" ".join(str(error).split()).rstrip(".") + ".")
         return None
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Prose', 'listing', 'counted', 'summarise']
 
-# %% ../../nbs/library/report/summary.ipynb #d0317ff7
+# %% ../../nbs/library/report/summary.ipynb #bfc6a1e0
 import warnings
 from collections.abc import Iterator, Sequence
 from textwrap import fill
@@ -16,13 +16,14 @@ import pandas as pd
 from ..honest import HonestLoss
 from ..inference.gains import held_out_means
 from ..inference.judgement import Judgement
+from ..markup import Bullets, as_html
 from ..markup.digits import number, p_value
 from ..masks import as_masks
 from ..refit.dependence import neighbour_correlation
 from ..refit.rows import RowSource
 from ..search.planning import subset_costs
 
-# %% ../../nbs/library/report/summary.ipynb #fe519916
+# %% ../../nbs/library/report/summary.ipynb #14fae019
 class Prose(str):
     """Text that is displayed as it would be printed."""
 
@@ -32,11 +33,14 @@ class Prose(str):
             for line in self.splitlines()
         )
 
+    def _repr_html_(self) -> str:
+        return as_html([Bullets(self.splitlines())])
+
 
 def listing(items: Sequence[str], most: int = 6, last: str = "and") -> str:
     """Items as a phrase, such as "a, b and c"."""
     if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+        items = [*items[: most - 1], f"{len(items) - most + 1} others"]
     if len(items) < 2:
         return "".join(items)
     return f"{', '.join(items[:-1])} {last} {items[-1]}"
