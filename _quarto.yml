@@ -3,6 +3,7 @@ format:
     # The default theme and MathML need nothing from the network.
     theme: [default, styles.scss]
     html-math-method: mathml
+    css: fonts/fonts.css
     highlight-style: github
     html-table-processing: none
     toc: true
@@ -29,6 +30,7 @@ website:
           - 02_compositional_testing.ipynb
           - 03_interaction_matrix.ipynb
           - 04_held_out_damping.ipynb
+          - 05_ablation_under_noise.ipynb
       - section: Guides
         contents:
           - guides/own_data.ipynb
@@ -38,5 +40,28 @@ website:
           - guides/specification.ipynb
           - guides/contributing.ipynb
       - reference.ipynb
+      # The folders are in the order of the layers, from the lowest. Each finds its own pages.
       - section: Library
-        contents: library/**
+        contents:
+          - section: Markup
+            contents: library/markup/**
+          - section: Data sets
+            contents: library/datasets/**
+          - section: Landscape
+            contents: library/landscape/**
+          - section: Refitting
+            contents: library/refit/**
+          - section: Functions
+            contents: library/functions/**
+          - section: Runs
+            contents: library/runs/**
+          - section: Search
+            contents: library/search/**
+          - section: Inference
+            contents: library/inference/**
+          - section: Report
+            contents: library/report/**
+          - section: Held-out studies
+            contents: library/held_out/**
+          - section: Top-level modules
+            contents: library/*.ipynb

@@ -1,8 +1,11 @@
 """The built site and the report, in headless Chromium that may ask nothing of any other host."""
 
 import os
+import re
 import shutil
+import subprocess
 import threading
+from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -10,22 +13,31 @@ from pprint import pformat
 from urllib.parse import unquote, urldefrag
 
 import pytest
-from example_findings import AWKWARD, example_findings
+from example_findings import AWKWARD, example_findings, in_units
 from playwright.sync_api import expect, sync_playwright
 
 from structural_fuzzing.report.html import html_report
+from structural_fuzzing.report.tables import text_tables
+from structural_fuzzing.source import LossName
 from tools import NOTEBOOKS, ROOT
+from tools.site import documented_names
 
 pytestmark = pytest.mark.docs
 SITE = ROOT / "_docs"
-DESKTOP, PHONE = {"width": 1400, "height": 900}, {"width": 375, "height": 700}
+DESKTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 390, "height": 844}
 SURVEY = """() => ({
     ids: [...document.querySelectorAll("[id]")].map(node => node.id),
     links: [...document.querySelectorAll("a[href]")].map(link => link.href),
     broken: [...document.images].filter(image => !image.naturalWidth).map(image => image.src),
+    undescribed: [...document.images].filter(image => !image.alt).map(image => image.src),
     // Pandoc leaves a formula that it can't set as TeX in a span.
     unset: [...document.querySelectorAll("span.math")].map(span => span.textContent),
 })"""
+# Prose, printed text and the reference's entries must wrap. Only code and tables may scroll.
+CUT_OFF = """() => [...document.querySelectorAll(".cell-output pre, .entry pre, .entry dd, main p")]
+    .filter(node => node.scrollWidth > node.clientWidth + 1)
+    .map(node => node.textContent.slice(0, 60))"""
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -72,6 +84,7 @@ def survey(page, url):
     found = page.evaluate(SURVEY)
     page.set_viewport_size(PHONE)
     found["overflows"] = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    found["cut off"] = page.evaluate(CUT_OFF)
     return found
 
 
@@ -83,7 +96,7 @@ def test_every_page_is_whole_and_every_link_leads_somewhere(browser, site):
     faults = [
         (path, kind, found[kind])
         for path, found in pages.items()
-        for kind in ("broken", "unset", "overflows")
+        for kind in ("broken", "undescribed", "unset", "overflows", "cut off")
         if found[kind]
     ]
     for path, found in pages.items():
@@ -97,19 +110,64 @@ def test_every_page_is_whole_and_every_link_leads_somewhere(browser, site):
     assert not faults, pformat(faults)
 
 
-def test_search_finds_a_function(browser, site):
+def test_each_public_name_is_its_own_first_hit(browser, site):
+    names = sorted(documented_names())
+    typed = {name: [name] for name in names}
+    for name in names:  # A method's bare name may belong to several classes.
+        typed.setdefault(name.rpartition(".")[2], []).append(name)
     with watched_page(browser, site) as page:
         page.goto(site + "index.html")
-        page.locator("#quarto-search input").press_sequentially("find_adversarial_threshold")
-        page.locator('.search-result-link[href*="reference.html"]').first.click()
-        expect(page.locator("#find_adversarial_threshold")).to_contain_text("n_steps")
+        box, first = page.locator("#quarto-search input"), page.locator(".search-result-link").first
+        for query, meant in typed.items():
+            box.fill(query)
+            anchors = "|".join(re.escape(name.lower()) for name in meant)
+            link = rf"reference\.html\?q={re.escape(query)}#({anchors})$"
+            expect(first).to_have_attribute("href", re.compile(link))
 
 
-def test_mathematics_and_tables_are_set(browser, site):
+def test_a_hit_lands_on_its_entry_which_explains_the_arguments(browser, site):
+    with watched_page(browser, site) as page:
+        page.goto(site + "index.html")
+        page.locator("#quarto-search input").press_sequentially("honest_loss")
+        page.locator('.search-result-link[href*="q=honest_loss#"]').first.click()
+        entry = page.locator('[id="study.honest_loss"]')
+        expect(entry.locator("h4")).to_be_in_viewport()
+        expect(entry.locator("dt .type").first).to_contain_text("recommended")
+
+
+def test_the_first_screen_shows_a_finding_and_a_figure_that_a_phone_can_read(browser, site):
+    with watched_page(browser, site) as page:
+        page.goto(site + "index.html")
+        figure = page.locator(".showcase img")
+        expect(figure).to_be_in_viewport(ratio=1)
+        expect(page.locator(".showcase .cell-output:not(:has(img))")).to_be_in_viewport(ratio=1)
+        for screen in DESKTOP, PHONE:
+            page.set_viewport_size(screen)
+            scale = figure.evaluate("image => image.clientWidth / image.naturalWidth")
+            assert scale * 10 * 100 / 72 >= 8.5  # pixels, for labels of 10 points at 100 dpi
+
+
+def test_on_a_phone_the_speed_tables_show_their_ratios(browser, site):
+    with watched_page(browser, site) as page:
+        page.set_viewport_size(PHONE)
+        page.goto(site + "guides/speed.html")
+        headings = page.locator("th", has_text=re.compile("ratio|times", re.IGNORECASE)).all()
+        edges = [box["x"] + box["width"] for box in (th.bounding_box() for th in headings)]
+        assert edges and max(edges) <= PHONE["width"]
+
+
+def test_mathematics_is_set_in_the_font_that_ships_with_the_site(browser, site):
     with watched_page(browser, site) as page:
         page.goto(site + "held_out_damping.html")
-        expect(page.locator('math[display="block"]').first).to_be_visible()
         expect(page.locator(".html-output table").first).to_be_visible()
+        page.evaluate("document.fonts.ready")
+        tools = page.context.new_cdp_session(page)
+        tools.send("DOM.enable")
+        tools.send("CSS.enable")
+        root = tools.send("DOM.getDocument")["root"]["nodeId"]
+        subscript = tools.send("DOM.querySelector", {"nodeId": root, "selector": "msub > mi"})
+        [font] = tools.send("CSS.getPlatformFontsForNode", subscript)["fonts"]
+        assert font["familyName"] == "STIX Two Math" and font["isCustomFont"]
 
 
 def test_the_report_needs_nothing_else_and_shows_names_as_typed(browser, tmp_path):
@@ -119,6 +177,40 @@ def test_the_report_needs_nothing_else_and_shows_names_as_typed(browser, tmp_pat
     with watched_page(browser, report.as_uri()) as page:
         found = survey(page, report.as_uri())
         assert not found["broken"] and not found["overflows"]
-        assert page.locator("figure img").count() == 5 and page.locator("script").count() == 0
+        assert page.locator("figure img").count() == 6 and page.locator("script").count() == 0
         assert {urldefrag(link).fragment for link in found["links"]} <= set(found["ids"])
         assert set(names) <= set(page.locator("td").all_text_contents())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["glucose"],
+        [f"number_of_times_at_bat_in_the_season_of_{year}_" for year in range(1960, 1966)],
+        [f"Number of times at bat in the season of {year}." for year in range(1960, 1990)],
+    ],
+    ids=["1", "6", "30"],
+)
+@pytest.mark.parametrize("unit", [1e6, 8e10])
+def test_printed_to_a4_the_report_loses_no_column_and_cuts_no_number(
+    names, unit, browser, tmp_path
+):
+    findings = in_units(example_findings(names, costs=True), unit, LossName("mean squared error"))
+    report, printed = tmp_path / "report.html", tmp_path / "report.pdf"
+    report.write_text(html_report(findings), encoding="utf-8")
+    with watched_page(browser, report.as_uri()) as page:
+        page.goto(report.as_uri())
+        shown = page.locator("h2").evaluate_all("headings => headings.map(h => h.id)")
+        page.pdf(path=printed, format="A4")
+    text = subprocess.check_output(["pdftotext", "-raw", printed, "-"], encoding="utf-8")
+    tables = [table for name, table in text_tables(findings, 200).items() if name in shown]
+    whole = [
+        cell
+        for table in tables
+        for column in table.columns
+        if column.numeric or column.heading in ("Verdict", "Relation", "")
+        for cell in [column.heading, *column.cells]
+    ]
+    assert "Verdict" in whole
+    assert Counter(" ".join(whole).split()) - Counter(text.split()) == Counter()
+    assert all(name.replace(" ", "") in "".join(text.split()) for name in names)

@@ -48,15 +48,20 @@ def inline_html(cell: Any) -> None:
 
 
 @cache
+def reference_entries() -> dict[str, str]:
+    """The Markdown beneath each name that has a heading in the reference."""
+    entries = {}
+    for cell in read_nb(ROOT / "nbs/reference.ipynb").cells:
+        outputs = [output["data"].get("text/markdown", "") for output in cell.get("outputs", [])]
+        text = "\n".join([cell.source, *map("".join, outputs)])
+        pieces = re.split(r"^#+ `([\w.]+)`(?: \{.*\})?$", text, flags=re.MULTILINE)
+        entries.update(zip(pieces[1::2], pieces[2::2], strict=True))
+    return entries
+
+
 def documented_names() -> frozenset[str]:
     """The names that have a heading in the reference."""
-    cells = read_nb(ROOT / "nbs/reference.ipynb").cells
-    texts = [cell.source for cell in cells] + [
-        "".join(output["data"].get("text/markdown", ""))
-        for cell in cells
-        for output in cell.get("outputs", [])
-    ]
-    return frozenset(re.findall(r"^#+ `([\w.]+)`$", "\n".join(texts), flags=re.MULTILINE))
+    return frozenset(reference_entries())
 
 
 def _linked(code: re.Match[str]) -> str:

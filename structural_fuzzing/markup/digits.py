@@ -25,7 +25,7 @@ def _typical_power(values: ArrayLike, digits: int) -> int:
     typical = np.quantile(sizes, 0.75, method="higher")
     return int(f"{typical:.{digits - 1}e}".partition("e")[2])
 
-# %% ../../nbs/library/markup/digits.ipynb #1f7ed6ad
+# %% ../../nbs/library/markup/digits.ipynb #e7adb68e
 MISSING = "–"
 _PLAIN_POWERS = range(-4, 6)
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -38,6 +38,8 @@ def _written(value: float, power: int, digits: int) -> str:
         text = str(value).replace("inf", "∞")
     elif power in _PLAIN_POWERS:
         text = f"{value:z,.{max(0, digits - 1 - power)}f}"
+    elif value == 0:
+        text = "0"
     else:
         text = f"{value / 10.0**power:z,.{digits - 1}f}×10{str(power).translate(_SUPERSCRIPTS)}"
     return text.replace("-", "−")

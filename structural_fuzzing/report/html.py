@@ -49,7 +49,7 @@ def html_brief(findings: Findings) -> str:
     folded = [Folded(tables[name]) for name in _MAIN_TABLES if name in tables]
     return as_html([_summary(findings), *folded])
 
-# %% ../../nbs/library/report/html.ipynb #6cb2c03a
+# %% ../../nbs/library/report/html.ipynb #38528d6f
 _STYLE = """\
 body { font: 1rem/1.5 system-ui, sans-serif; color: #222; background: #fff;
   max-width: 54rem; margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: break-word }
@@ -81,10 +81,12 @@ dd { margin: 0; white-space: pre-wrap }
   body { max-width: none; padding: 0 }
   nav { display: none }
   figure, tr, dl.terms { break-inside: avoid }
-  h2, .heading { break-after: avoid }
+  h2, h2 + p, h2 + p + dl, .heading { break-after: avoid }
+  .note { break-before: avoid }
   img { max-height: 190mm; object-fit: contain; object-position: left }
   .scrolls { overflow: visible !important }
-  th, td { padding: .15rem .4rem; white-space: normal !important }
+  th, td { padding: .15rem .4rem }
+  tr:has(> :nth-child(7)) > td { white-space: normal !important }
   tr:has(> :nth-child(10)) > * { padding-inline: .1rem; min-width: 0 !important }
   tr:has(> :nth-child(10)) > th { writing-mode: vertical-rl }
 }
