@@ -122,9 +122,12 @@ def read_scores(column: pd.Series) -> tuple[Floats, list[str]]:
     reasons = [f"the score is {text!r}" if text else "there is no score" for text in texts]
     return scores, np.where(np.isnan(scores), reasons, "").tolist()
 
-# %% ../../nbs/library/runs/table.ipynb #143a9af0
+# %% ../../nbs/library/runs/table.ipynb #343252b2
 def _named_columns(table: pd.DataFrame, labels: list[Hashable]) -> pd.DataFrame:
-    known = list(table.columns)
+    known = [label if label in labels else str(label).strip() for label in table.columns]
+    table = table.set_axis(known, axis=1)
+    if len(known) == 1:
+        raise ValueError(f"The table has one column, {known[0]!r}. Was it read with the right sep?")
     for label in labels:
         if label not in known:
             raise ValueError(f"The table has no column {label!r}. Its columns are {known}.")
