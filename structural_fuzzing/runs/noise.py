@@ -67,7 +67,7 @@ def _neighbours(switches: Flags) -> Indices:
         pairs += [sorted([place, other]) for other in np.flatnonzero(near)]
     return np.unique(pairs, axis=0)
 
-# %% ../../nbs/library/runs/noise.ipynb #da7be7e3
+# %% ../../nbs/library/runs/noise.ipynb #4ac8cc7c
 MOST_BORROWED = 8
 ROUNDING = 1e-12  # of the largest score: a double holds about 16 digits, and sums lose a few
 
@@ -172,4 +172,6 @@ class Noise:
             return False
         squares = own.value @ own.freedom
         remaining = max((self.pooled * self.means.freedom - squares) / rest, self.least)
-        return bool(exceeds(Variance(squares / freedom, freedom), Variance(remaining, rest)))
+        return bool(
+            exceeds(Variance(squares / freedom, freedom), Variance(np.array(remaining), rest))
+        )
