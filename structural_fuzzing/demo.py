@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['run_demo']
 
-# %% ../nbs/library/demo.ipynb #28044e77
+# %% ../nbs/library/demo.ipynb #2a2cd8ed
 from pathlib import Path
-from textwrap import fill
 
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
@@ -15,8 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .fuzzing import fuzz
+from .markup import Bullets, as_text
 
-# %% ../nbs/library/demo.ipynb #6a0bccb4
+# %% ../nbs/library/demo.ipynb #fa822c69
 _MEASURES = {
     "bmi": "BMI",
     "bp": "blood pressure",
@@ -28,18 +28,23 @@ _MEASURES = {
     "s6": "glucose",
 }
 
-
+# %% ../nbs/library/demo.ipynb #23797161
 def run_demo(report: Path) -> None:
-    """Study the diabetes data, print the findings and write the report."""
+    """Study the diabetes data, print the findings and write the report.
+
+    Parameters
+    ----------
+    report : Path
+        Where the report goes.
+    """
     print("Which of ten measurements predict how diabetes progresses over a year?\n")
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-    study = fuzz(make_pipeline(StandardScaler(), Ridge()), X.rename(columns=_MEASURES), y)
-    for sentence in study.summary().splitlines():
-        print(fill(sentence, 80, initial_indent="- ", subsequent_indent="  "))
-    study.to_html(report)
+    model = make_pipeline(StandardScaler(), Ridge())
+    study = fuzz(model, X.rename(columns=_MEASURES), y.rename("progression"))
+    print(as_text([Bullets(study.summary().splitlines())]))
+    study.to_html(report, title="What predicts how diabetes progresses?")
 
-# %% ../nbs/library/demo.ipynb #5c8a6287
-# A notebook is also called "__main__", but it has no file.
+# %% ../nbs/library/demo.ipynb #8f064606
 if __name__ == "__main__" and "__file__" in globals():
     path = Path("report.html").resolve()
     run_demo(path)

@@ -91,7 +91,6 @@ def test_the_least_of_findings_give_the_same_report_every_time():
     assert first.count("<figure>") == 2 and "(none)" in first
 
 
-@pytest.mark.xfail(reason="Study.findings does not yet name the target")
 def test_a_real_report_names_what_was_studied_before_what_was_found(tmp_path):
     X, y = sf.datasets.load_hald()
     study = sf.fuzz(LinearRegression(), X, y.rename("heat"), scoring="r2", progress=False)

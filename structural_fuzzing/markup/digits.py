@@ -25,7 +25,7 @@ def _typical_power(values: ArrayLike, digits: int) -> int:
     typical = np.quantile(sizes, 0.75, method="higher")
     return int(f"{typical:.{digits - 1}e}".partition("e")[2])
 
-# %% ../../nbs/library/markup/digits.ipynb #e7adb68e
+# %% ../../nbs/library/markup/digits.ipynb #68b2a433
 MISSING = "–"
 _PLAIN_POWERS = range(-4, 6)
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -41,7 +41,10 @@ def _written(value: float, power: int, digits: int) -> str:
     elif value == 0:
         text = "0"
     else:
-        text = f"{value / 10.0**power:z,.{digits - 1}f}×10{str(power).translate(_SUPERSCRIPTS)}"
+        thousands = power - power % 3
+        places = max(0, digits - 1 - power % 3)
+        exponent = str(thousands).translate(_SUPERSCRIPTS)
+        text = f"{value / 10.0**thousands:z,.{places}f}×10{exponent}"
     return text.replace("-", "−")
 
 # %% ../../nbs/library/markup/digits.ipynb #2bb1885e

@@ -74,12 +74,12 @@ def first_terms(findings: Findings) -> dict[str, str]:
         terms["interval"] = "a confidence interval: the range of values that the evidence allows"
     return terms
 
-# %% ../../nbs/library/report/explanations.ipynb #0dacdbe9
+# %% ../../nbs/library/report/explanations.ipynb #efdcea99
 _VERDICTS = {
     "needed": "the full model does worse without it, by more than chance explains",
     "harmful": "the full model does better without it, by more than chance explains",
-    "replaceable": "it helps when others are absent, but they can do its work",
-    "unneeded": "whatever it adds is within the margin",
+    "replaceable": "it carries information, but the other dimensions can do its work",
+    "unneeded": "whatever it adds, alone or with others, is within the margin",
     "undecided": "the evidence is too weak to say",
 }
 _RELATIONS = {
@@ -156,17 +156,18 @@ def _front(findings: Findings) -> Section:
         reading += " A bar is the interval of a gap, measured from the best score."
     return Section("How many dimensions are enough?", definition, reading)
 
-# %% ../../nbs/library/report/explanations.ipynb #4d43cae7
+# %% ../../nbs/library/report/explanations.ipynb #43588b7a
 _FIXED = {
     "coefficients": Section(
         "What is the recommended model?",
-        "The coefficients of the recommended subset, fitted to all the rows.",
+        "The coefficients of the recommended subset, fitted to all rows, in the data's own units. "
+        "No intervals are given, because the terms were selected on the same data.",
     ),
     "ablation": Section("How did each configuration score?", ""),
     "effects": Section(
         "What does each dimension do on average?",
-        "The effect is the gain in score from switching a dimension on, averaged over the "
-        "settings of the others.",
+        "The effect is the improvement in score from switching a dimension on, averaged over the "
+        "settings of the others. A positive effect is always for the better.",
         "The effect of each dimension.",
     ),
     "stability": Section(

@@ -50,10 +50,13 @@ def _words(table: pd.DataFrame, heading: str, name: str) -> Column:
     values = table[name].to_numpy(object, na_value="") if name in table else [""] * len(table)
     return Column(heading, column(heading, [value or None for value in values]).cells)
 
-# %% ../../nbs/library/report/tables.ipynb #656b924e
-def _table(title: str, source: pd.DataFrame, columns: Iterable[Column], cut: str = "") -> Table:
+# %% ../../nbs/library/report/tables.ipynb #4205b0c5
+def _table(
+    title: str, source: pd.DataFrame, columns: Iterable[Column], cut: str = "", by: str = "method"
+) -> Table:
     filled = [column for column in columns if set(column.cells) != {MISSING}]
-    note = shortened(source.attrs.get("note", ""), len(filled[0].cells), len(source))
+    method = source.attrs.get(by, source.attrs.get("note", ""))
+    note = shortened(method, len(filled[0].cells), len(source))
     return Table(title, f"{cut} {note}".strip(), filled)
 
 # %% ../../nbs/library/report/tables.ipynb #e7ebf33e
@@ -70,14 +73,20 @@ def _front(findings: Findings, most: int) -> Table | None:
     columns = _subset_columns(findings.front[:most], findings.recommended)
     return _table("The Pareto front", findings.front, columns)
 
-# %% ../../nbs/library/report/tables.ipynb #4b179b3b
+# %% ../../nbs/library/report/tables.ipynb #4087d624
 def _first_few(
-    title: str, table: pd.DataFrame, total: int | None, findings: Findings, most: int
+    title: str,
+    table: pd.DataFrame,
+    total: int | None,
+    findings: Findings,
+    most: int,
+    estimated: bool = False,
 ) -> Table:
     shown = table[:most]
     cut = ""
     if (total := total or len(table)) > len(shown):
-        cut = f"The first {len(shown):,} of {total:,} are shown."
+        about = "about " if estimated else ""
+        cut = f"The first {len(shown):,} of {about}{total:,} are shown."
     row = findings.recommended_row
     if row is not None and findings.recommended not in list(shown["dims"]):
         shown = pd.concat([shown, row.filter(table.columns)], ignore_index=True)
@@ -94,7 +103,9 @@ def _equivalents(findings: Findings, most: int) -> Table | None:
     if (table := findings.equivalents) is None or not len(table):
         return None
     title = "Subsets that can't be told from the best"
-    return _first_few(title, table, findings.n_equivalents, findings, most)
+    sample = findings.equivalents_cloud
+    estimated = sample is not None and len(sample) != findings.n_equivalents
+    return _first_few(title, table, findings.n_equivalents, findings, most, estimated)
 
 # %% ../../nbs/library/report/tables.ipynb #ea813b6d
 def _composition(findings: Findings, most: int) -> Table | None:
@@ -131,7 +142,7 @@ def _importance(findings: Findings, most: int) -> Table | None:
     ]
     return _table("The importance of each dimension", importance, columns)
 
-# %% ../../nbs/library/report/tables.ipynb #72893b8a
+# %% ../../nbs/library/report/tables.ipynb #c5a9f950
 def _shapley(findings: Findings, most: int) -> Table | None:
     importance = findings.importance
     if importance is None or not (has(importance, "shapley") or has(importance, "alone")):
@@ -144,7 +155,7 @@ def _shapley(findings: Findings, most: int) -> Table | None:
         *_estimate(shown, "Shapley value", "shapley", ("shapley_low", "shapley_high")),
         Column("Share", shapley_shares(table)[:most], True),
     ]
-    return _table("What each dimension contributes", importance, columns)
+    return _table("What each dimension contributes", importance, columns, by="shapley_method")
 
 
 def _stability(findings: Findings, most: int) -> Table | None:
@@ -160,12 +171,13 @@ def _stability(findings: Findings, most: int) -> Table | None:
     ]
     return _table("The stability of the recommendation", stability, columns)
 
-# %% ../../nbs/library/report/tables.ipynb #a70202a4
+# %% ../../nbs/library/report/tables.ipynb #2ef26dc9
 def _coefficients(findings: Findings, most: int) -> Table | None:
     if (coefficients := findings.coefficients) is None or not len(coefficients):
         return None
     shown = coefficients[:most]
-    columns = [column("Term", shown.index)]
+    terms = shown.index.to_frame(index=False)
+    columns = [column(str(level or "term").capitalize(), terms[level]) for level in terms]
     for name in shown.columns:
         heading = str(name).replace("_", " ") if name != "value" else "coefficient"
         cells = [column("", [value]) for value in shown[name]]
@@ -179,7 +191,8 @@ def _effects(findings: Findings, most: int) -> Table | None:
         return None
     shown = effects[:most]
     columns = [column("Dimension", shown["dims"]), *_estimate(shown, "Effect", "effect")]
-    return _table("The average effect of each dimension", effects, [*columns, _p_values(shown)])
+    evidence = [_p_values(shown), _words(shown, "Aliases", "aliases")]
+    return _table("The average effect of each dimension", effects, [*columns, *evidence])
 
 # %% ../../nbs/library/report/tables.ipynb #6f6de9e4
 _FEWEST_PAIRS = 15
