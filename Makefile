@@ -38,6 +38,7 @@ docs: .venv/has-tools ## build the site in _docs
 	PYTHONPATH=. "$(BIN)/nbdev_proc_nbs" --n_workers 0
 	QUARTO_PYTHON="$(BIN)/python" quarto render _proc --no-execute
 	mv _proc/_docs _docs
+	"$(BIN)/python" -m tools.search_index _docs/search.json
 	@echo "To read the site at http://localhost:8000, run: $(PYTHON) -m http.server -b localhost -d _docs"
 
 test-docs: docs ## open the site and the report in Chromium, and compile the LaTeX tables
@@ -55,7 +56,7 @@ test-oldest: .venv/has-tools ## run the tests on the oldest versions that pyproj
 bench: .venv/has-peers .venv-peer/has-peer ## time this package beside its peers
 	PYTHONPATH=tests "$(BIN)/python" -m benchmarks --peer .venv-peer/bin/python
 
-calibrate: .venv/has-library ## repeat the simulations that the calibration guide shows
+calibrate: .venv/has-peers ## repeat the simulations that the calibration guide shows
 	PYTHONPATH=tests "$(BIN)/python" -m benchmarks.calibration
 
 .venv/pyvenv.cfg .venv-peer/pyvenv.cfg:
@@ -74,7 +75,7 @@ calibrate: .venv/has-library ## repeat the simulations that the calibration guid
 	@touch $@ .venv/has-library
 
 .venv/has-peers: pyproject.toml | .venv/pyvenv.cfg
-	$(PIP) -e ".[bench]"
+	$(PIP) -e ".[dev,bench]"
 	@touch $@ .venv/has-library
 
 # The package of this name on PyPI is another project, so it gets an environment of its own.

@@ -1,59 +1,85 @@
-"""Imports run downward through the layers, which are the sections of the site's Library."""
+"""Imports run downward through the layers, which are the package's folders, and form no cycle."""
 
 import ast
 import subprocess
 import sys
-from pathlib import Path
-
-import yaml
+from graphlib import TopologicalSorter
+from itertools import pairwise
 
 from tools import ROOT
 
 PACKAGE = ROOT / "structural_fuzzing"
-MODULES = {path.stem: path for path in PACKAGE.glob("[!_]*.py")}
-SIDEBAR = yaml.safe_load((ROOT / "_quarto.yml").read_text())["website"]["sidebar"]["contents"]
+# Lowest first. A module at the top of the package has no fixed place, but may join no cycle.
+FOLDERS = [
+    "markup",
+    "datasets",
+    "landscape",
+    "refit",
+    "functions",
+    "runs",
+    "search",
+    "inference",
+    "report",
+    "held_out",
+]
 
 
-def depths():
-    """How far below the top layer each module lies. The chapters' modules are views."""
-    [library] = [item for item in SIDEBAR if "section" in item and item["section"] == "Library"]
-    layers = {layer["section"]: layer["contents"] for layer in library["contents"]}
-    layers["Views"] = [*layers["Views"], "core", "compositional", "interactions", "damping"]
-    return {Path(page).stem: depth for depth, pages in enumerate(layers.values()) for page in pages}
+def name_of(path):
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
+
+
+PATHS = {name_of(path): path for path in PACKAGE.rglob("*.py")}
+MODULES = {name: path for name, path in PATHS.items() if not name.startswith("_")}
 
 
 def imported_by(module):
-    """The package's modules that this one imports, inside functions too."""
-    names = []
-    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+    """The package's modules that this one imports, inside functions and for types too."""
+    path, found = MODULES[module], set()
+    folder = path.parent.relative_to(ROOT).parts
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        names = []
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
+            names = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            parent = ".".join(filter(None, [PACKAGE.name * bool(node.level), node.module]))
-            names += [f"{parent}.{alias.name}" for alias in node.names]
-    ours = [name.split(".") for name in names if name.startswith(f"{PACKAGE.name}.")]
-    return {parts[1] for parts in ours} - {"__version__"}
+            above = folder[: len(folder) + 1 - node.level] if node.level else ()
+            parent = ".".join(filter(None, [*above, node.module]))
+            names = [f"{parent}.{alias.name}" for alias in node.names]
+        for name in names:
+            if name.startswith(f"{PACKAGE.name}."):
+                name = name.removeprefix(f"{PACKAGE.name}.")
+                found.add(name if name in MODULES else name.rpartition(".")[0])
+    return found & set(MODULES)
 
 
-def pages_in(item):
-    if isinstance(item, list):
-        return [page for part in item for page in pages_in(part)]
-    return [item] if isinstance(item, str) else pages_in(item.get("contents") or item["href"])
+IMPORTS = {module: imported_by(module) for module in MODULES}
 
 
-def test_the_sidebar_lists_every_notebook_once():
-    notebooks = [*ROOT.glob("nbs/*.ipynb"), *ROOT.glob("nbs/[!.]*/*.ipynb")]
-    assert sorted(pages_in(SIDEBAR)) == sorted(
-        path.relative_to(ROOT / "nbs").as_posix() for path in notebooks
-    )
+def test_imports_are_seen():
+    assert "masks" in IMPORTS["landscape"] and "report.plots.overview" in IMPORTS["study"]
 
 
-def test_imports_run_downward():
-    depth = depths()
-    assert set(depth) == set(MODULES), "Give each module a layer in _quarto.yml."
-    assert "masks" in imported_by("landscape") and "plots" in imported_by("report")
-    upward = [(a, b) for a in MODULES for b in imported_by(a) if depth[b] < depth[a]]
-    assert upward == []
+def test_modules_form_no_cycle():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
+
+
+def test_imports_run_down_through_the_folders():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(FOLDERS)
+    layers = TopologicalSorter()
+    for lower, higher in pairwise(FOLDERS):
+        layers.add(higher, lower)
+    for module, imports in IMPORTS.items():
+        top = module.partition(".")[0]
+        layers.add(top, *{name.partition(".")[0] for name in imports} - {top})
+    order = list(layers.static_order())  # a CycleError names the imports that run upward
+    assert order.index("masks") < order.index("landscape") < order.index("study")
+
+
+def test_each_library_notebook_lies_in_its_modules_folder():
+    for module, path in MODULES.items():
+        if header := path.read_text(encoding="utf-8").partition("File to edit: ")[2]:
+            notebook = (path.parent / header.partition(".ipynb")[0]).resolve()
+            library = ROOT / "nbs/library" / path.parent.relative_to(PACKAGE)
+            assert notebook.parent in (library, ROOT / "nbs"), module
 
 
 def test_a_study_loads_neither_matplotlib_nor_the_notebook_tools():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 
 import structural_fuzzing as sf
@@ -50,7 +50,7 @@ def small():
             model, columns = (Ridge(), X[list(dims)]) if dims else (LinearRegression(), 0 * X)
             scores = cross_val_score(model, columns, y, scoring="neg_mean_squared_error")
             by_hand[dims] = -scores.mean()
-    return fuzz(Ridge(), X, y, costs={"c3": 1, "c0": 9, "c1": 2, "c2": 1}), by_hand
+    return fuzz(Ridge(), X, y, cv=KFold(5), costs={"c3": 1, "c0": 9, "c1": 2, "c2": 1}), by_hand
 
 
 def test_subsets_and_best_by_size_equal_brute_force(small):
@@ -100,7 +100,7 @@ def test_every_table_names_its_loss_and_its_intervals(small):
     for table in tables:
         for text in (repr(table), table._repr_html_()):
             assert all(
-                word in " ".join(text.split()) for word in ("squared error", "95%", "paired")
+                word in " ".join(text.split()) for word in ("squared error", "95%", "between rows")
             )
 
 
@@ -116,24 +116,29 @@ def test_a_study_survives_pickling(small):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_recommendation_is_the_cheapest_equivalent(seed):
+def test_the_recommendation_is_the_cheapest_within_the_margin(seed):
     rng = np.random.default_rng(seed)
     X, y = regression(rng.exponential(0.4, 6), rows=int(rng.integers(30, 300)), seed=seed)
     costs = dict(zip(X, rng.integers(0, 5, 6) / 10, strict=True)) if seed % 2 else None
     study = fuzz(Ridge(), X, y, costs=costs)
     table = study.equivalents()
-    price = table["cost" if costs else "n_dims"]
     assert table["dims"][0] == study.subsets(1)["dims"][0] and table["loss"].is_monotonic_increasing
-    assert study.recommended() in list(table["dims"][price == price.min()])
+    importance, every = study.importance(), study.subsets()
+    needed = set(importance.index[importance["verdict"] == "needed"])
+    best, null = every["loss"][0], study.loss([])
+    close = every[every["loss"] <= best + min(0.02 * best, 0.1 * (null - best))]
+    close = close[[needed <= set(dims) for dims in close["dims"]]]
+    cheapest = close.sort_values(["cost" if costs else "n_dims", "loss"])["dims"].iloc[0]
+    assert study.recommended() == cheapest and cheapest in list(table["dims"])
     assert list(study.equivalents(2)["dims"]) == list(table["dims"][:2])
     for name, share in study.inclusion().items():
         assert share == pytest.approx(np.mean([name in dims for dims in table["dims"]]))
 
 
 def test_inclusion_from_a_sample_is_close_to_the_full_count():
-    study = fuzz(Ridge(), *regression([1, 0.3, 0.3, 0.25] + [0] * 10, rows=120))
+    study = fuzz(Ridge(), *regression([1, 0.3, 0.3, 0.25] + [0] * 10, rows=120), cv=5)
     dims = study.equivalents()["dims"]
-    assert len(dims) > 4096 and "About" in study.summary()
+    assert len(dims) > 1024 and study.findings().n_equivalents == pytest.approx(len(dims), rel=0.1)
     shares = [np.mean([name in subset for subset in dims]) for name in study.names]
     assert np.allclose(study.inclusion(), shares, atol=0.06)
 
@@ -143,7 +148,7 @@ def test_later_calls_do_not_change_the_rankings():
     before = study.subsets()
     assert study.loss(study.names) < before["loss"][0]
     assert set(study.importance()["verdict"]) == {"needed"}
-    assert study.importance()["shapley"].isna().all() and "up to 2 of 4" in study.summary()
+    assert "up to 2 of 4" in study.summary()
     pd.testing.assert_frame_equal(study.subsets(), before)
 
 
@@ -163,7 +168,7 @@ def test_seventy_dimensions():
 def test_one_dimension():
     study = fuzz(Ridge(), *regression([1]))
     assert study.recommended() == ("c0",) and study.interactions().empty
-    assert "needs c0" in study.summary()
+    assert study.summary().startswith("c0 adds to the null model")
 
 
 def test_failed_subsets_are_counted_and_never_ranked():

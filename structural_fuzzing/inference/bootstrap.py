@@ -12,7 +12,7 @@ from .evidence import Estimates, Evidence, shares_of
 from .recommendation import prices_of, simplest
 from ..masks import Floats, Indices, Masks, as_masks, ranking
 
-# %% ../../nbs/library/inference/bootstrap.ipynb #3569bd31
+# %% ../../nbs/library/inference/bootstrap.ipynb #064d5f03
 def contenders(evidence: Evidence) -> Masks:
     """The subsets that a resample might choose, best first."""
     survey = evidence.survey
@@ -24,7 +24,7 @@ def contenders(evidence: Evidence) -> Masks:
 def resamples(units: int, count: int, seed: int) -> Floats:
     """A row for each resample that leaves a unit out: how often it holds each."""
     counts = np.random.default_rng(seed).multinomial(units, np.full(units, 1 / units), count)
-    return counts[(counts == 0).any(axis=1)].astype(float)
+    return np.asarray(counts[(counts == 0).any(axis=1)], dtype=float)
 
 
 def choices(

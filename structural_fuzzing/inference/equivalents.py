@@ -31,7 +31,7 @@ def sampled_ranks(total: int) -> tuple[Masks, Floats]:
         edge += span
     return np.concatenate(ranks), np.concatenate(weights)
 
-# %% ../../nbs/library/inference/equivalents.ipynb #bd9e88ae
+# %% ../../nbs/library/inference/equivalents.ipynb #4afa6864
 class Equivalents:
     """The subsets of a survey that can't be told from its best.
 
@@ -60,7 +60,7 @@ class Equivalents:
         )
         passes |= masks == self.recommended
         passes[~passes] = self.gaps(masks[~passes])[1] <= 0
-        return passes
+        return np.asarray(passes)
 
     @cached_property
     def candidates(self) -> Masks:

@@ -83,7 +83,7 @@ def stand_ins(evidence: Evidence, full: int, dim: int) -> list[int]:
     order = np.argsort(-merit, kind="stable")[:MOST_STAND_INS]
     return [others[place] for place in order if merit[place] > 0]
 
-# %% ../../nbs/library/inference/verdicts.ipynb #d369b528
+# %% ../../nbs/library/inference/verdicts.ipynb #82c8b37b
 class Verdicts:
     """The verdict on each dimension.
 
@@ -153,7 +153,8 @@ class Verdicts:
         landscape, allowed = self.evidence.landscape, self.evidence.landscape.allowed
         rests = [allowed.without(self.removals.full, mask_of(dims)) for dims in self.stand_ins]
         pairs = [(allowed.without(rest, 1 << dim), rest) for dim, rest in enumerate(rests)]
-        return np.fmax(self.evidence.margin, GAIN_SHARE * (landscape.losses(pairs) @ RISE))
+        gains = landscape.losses(pairs) @ RISE
+        return np.asarray(np.fmax(self.evidence.margin, GAIN_SHARE * gains))
 
     def _small_elsewhere(self, dims: Flags) -> Flags:
         """Which of these dimensions are shown to help little, alone and in their best context."""
