@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #7c38fe31
+# %% ../nbs/library/study.ipynb #9d0caf07
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What was learnt about the subsets of a model's dimensions.
@@ -195,7 +195,7 @@ class Study:
         """
         path = composition_table(self.landscape, self.survey, start, beam)
         note = "The gain is the fall from the step before. The gap is to the best of the same size."
-        return noted(self.landscape, dict(path.items()), note)
+        return noted(self.landscape, dict(path.items()), note, method="")
 
     # Subsets
 
@@ -393,7 +393,8 @@ class Study:
         ----------
         tables : list of str, optional
             Any of "front", "importance", "interactions", "composition", "best", "equivalents",
-            "coefficients", "effects", "ablation" and "failures". By default, the main ones.
+            "shapley", "stability", "coefficients", "effects", "ablation" and "failures". By
+            default, the main ones that the study has.
         """
         return latex_tables(self.findings(), tables)
 

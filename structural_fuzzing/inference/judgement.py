@@ -37,7 +37,7 @@ def subset_table(
         columns["cost"] = subset_costs(masks, costs)
     return noted(landscape, columns | more, note)
 
-# %% ../../nbs/library/inference/judgement.ipynb #c4cc3724
+# %% ../../nbs/library/inference/judgement.ipynb #e7792a83
 class Judgement:
     """What a study claims.
 
@@ -97,11 +97,11 @@ class Judgement:
         """These subsets, each with its gap to the best and the interval for that."""
         evidence = self.evidence
         gap, low, high = self.equivalents.gaps(masks)
-        method = evidence.describe(self.landscape.n, "dimensions")
-        note = f"The gap is the loss less the best. {method} {note}"
+        method = f"{evidence.describe(self.landscape.n, 'dimensions')} {note}".strip()
+        note = f"The gap is the loss less the best. {method}"
         bounds = evidence.shown(low=low, high=high)
         table = subset_table(self.landscape, masks, self.costs, note, gap=gap, **bounds)
-        table.attrs |= {"margin": evidence.margin, "level": evidence.level}
+        table.attrs |= {"margin": evidence.margin, "level": evidence.level, "method": method}
         return table
 
     def equivalent_table(self, top: int | None) -> pd.DataFrame:
@@ -112,7 +112,7 @@ class Judgement:
         )
         return self.gap_table(self.equivalents.first(top), rule)
 
-# %% ../../nbs/library/inference/judgement.ipynb #1ce8793f
+# %% ../../nbs/library/inference/judgement.ipynb #042743c2
 def importance_table(judgement: Judgement, shapley: dict[str, Floats], note: str) -> pd.DataFrame:
     """A row for each dimension, with these columns of Shapley values and their note."""
     evidence, landscape, removals = judgement.evidence, judgement.landscape, judgement.removals
@@ -132,11 +132,14 @@ def importance_table(judgement: Judgement, shapley: dict[str, Floats], note: str
         "verdict": verdicts.words,
         "replaced_by": replaced_by,
     }
-    note = (
+    method = evidence.describe(landscape.n, "dimensions")
+    meaning = (
         "Δ (delta) is the rise in loss when a dimension leaves the full model, and alone is its "
-        f"gain over {landscape.source.baseline_name()}. "
-        f"{evidence.describe(landscape.n, 'dimensions')} {note}"
+        f"gain over {landscape.source.baseline_name()}."
     )
-    table = noted(landscape, columns, note, margin=evidence.margin, level=evidence.level)
+    table = noted(
+        landscape, columns, f"{meaning} {method} {note}", method=method, shapley_method=note
+    )
+    table.attrs |= {"margin": evidence.margin, "level": evidence.level}
     table.index = pd.Index(landscape.names, name="dimension")
     return table

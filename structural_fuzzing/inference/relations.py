@@ -27,7 +27,7 @@ def _p_values(
         p_value[row] = max(p_value[row], *map(verdicts.p_informative, tuples[row]))
     return p_raw, p_value
 
-# %% ../../nbs/library/inference/relations.ipynb #05004cfc
+# %% ../../nbs/library/inference/relations.ipynb #3458016c
 def relation_table(verdicts: Verdicts, order: int) -> pd.DataFrame:
     """A row for each set of `order` dimensions: `dims, phi, low, high, p_value, relation`."""
     evidence, landscape = verdicts.evidence, verdicts.evidence.landscape
@@ -61,5 +61,8 @@ def relation_table(verdicts: Verdicts, order: int) -> pd.DataFrame:
     meaning = "the rise in loss from removing both, less the rises from removing each"
     if order > 2:
         meaning = f"the difference of order {order} at the full model"
-    note = f"Φ is {meaning}. {evidence.describe(len(tuples), 'rows')}"
-    return noted(landscape, columns, note, margin=evidence.margin, level=evidence.level)
+    method = evidence.describe(len(tuples), "rows")
+    note = f"Φ is {meaning}. {method}"
+    return noted(
+        landscape, columns, note, method=method, margin=evidence.margin, level=evidence.level
+    )
