@@ -5,60 +5,143 @@
 # %% auto #0
 __all__ = ['fuzz']
 
-# %% ../nbs/library/fuzzing.ipynb #3a174e5a
+# %% ../nbs/library/fuzzing.ipynb #476b81a1
 from collections.abc import Mapping
 from typing import Any
 
 from .landscape import Landscape
-from .landscape.validation import checked_count
+from .landscape.allowed import Allowed, Exclusive, Requires
+from .landscape.validation import checked_seed
+from .refit.columns import labels_of
+from .refit.kernels.scales import check_scales
 from .refit.problem import make_problem
+from .refit.rows import with_repeats
 from .refit.source import RefitSource
 from .search.planning import Plan, checked_costs
 from .store import CachePath
 from .study import Study
 
-# %% ../nbs/library/fuzzing.ipynb #42e857a4
+# %% ../nbs/library/fuzzing.ipynb #0ec16810
 def fuzz(
-    estimator: Any,  # any scikit-learn estimator or pipeline
-    X: Any,  # a DataFrame, an array or a sparse matrix
-    y: Any,
-    feature_groups: Mapping[Any, Any] | None = None,  # {name: columns}; by default one a column
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    feature_groups: Mapping[Any, Any] | None = None,
     *,
-    fixed: Any = (),  # columns in every subset; columns named nowhere are left out
-    costs: Mapping[Any, float] | None = None,  # {name: cost}; the front then trades loss for cost
-    scoring: Any = None,  # any scikit-learn scorer; by default squared error or the Brier score
-    cv: Any = 5,  # a number of folds, a splitter, or (train, test) pairs
-    groups: Any = None,  # a label for each row; rows that share one are never split up
-    sample_weight: Any = None,  # used in fitting and in scoring
-    max_dims: int | None = None,  # the largest subset to search
-    budget: int | None = None,  # the most subsets that the search may fit
+    fixed: Any = (),
+    requires: Requires | None = None,
+    exclusive: Exclusive | None = None,
+    costs: Mapping[Any, float] | None = None,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
+    max_dims: int | None = None,
+    budget: int | None = None,
     n_jobs: int | None = None,
-    cache: CachePath | None = None,  # an SQLite file that keeps finished subsets
-    random_state: int | None = 0,  # seeds the search, and an unseeded estimator or splitter
+    cache: CachePath | None = None,
+    random_state: int | None = 0,
     progress: bool = True,
 ) -> Study:
     """Cross-validate a model on subsets of its columns, and return the study of them.
 
-    A subset's loss is `cross_val_score(...).mean()` on its columns, turned so that lower is
-    better: −score for `neg_*` scorers and callables, and 1 − score for the rest. The empty
-    subset is the mean or prior predictor, or the `fixed` columns alone.
+    A subset's loss is `cross_val_score(..., cv=study.splits).mean()` on its columns, turned so
+    that lower is better: −score for `neg_*` scorers and callables, and 1 − score for the rest.
+    The empty subset is the mean or prior predictor, or the `fixed` columns alone.
 
     Every subset is visited when that is affordable: up to 4,096 of them for most models, and
     millions for least squares. Past that, the search keeps to a budget and the summary says so.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A scikit-learn regressor, classifier, pipeline or search, or a model that follows its
+        conventions, such as those of LightGBM, XGBoost and scikit-survival. Write it for the
+        whole of `X`: whatever names columns is rewritten for each subset.
+    X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+        The features. A table may be from pandas, Polars or PyArrow, or be a dict of columns.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        The target: numbers, labels of classes, or scikit-survival's structured array. Required.
+    feature_groups : dict, optional
+        Each dimension's name and its columns, by label or position. A column that is named
+        nowhere is left out. By default each column that is not fixed is a dimension.
+    fixed : column or list of columns, optional
+        Columns that are in every subset, so that the study asks what the others add to them.
+    requires : dict, optional
+        Each dimension's requirements: `{"a:b": ["a", "b"]}` allows `a:b` only beside both.
+    exclusive : list of lists, optional
+        Groups of alternatives, of which at most one may be on.
+    costs : dict, optional
+        The cost of each dimension. The Pareto front then trades loss for cost, not for size.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name. By default the Brier score for a classifier, the
+        concordance for a survival model, its own deviance for a Poisson, gamma or Tweedie model,
+        and otherwise the mean squared error.
+    cv : int, splitter or iterable of (train, test), optional
+        A number of folds shuffles the rows, keeps classes or events in proportion and keeps
+        groups whole; with a sorted time index, each fold is a stretch of consecutive rows. By
+        default five folds, drawn up to 20 times where rows are few and fits are cheap.
+    groups : array-like of shape (n_rows,), optional
+        A label for each row. Rows that share one are never split up, and intervals count groups.
+    sample_weight : array-like of shape (n_rows,), optional
+        Used in fitting and in scoring. A row of weight zero is deleted.
+    params : dict, optional
+        Arguments for the estimator's `fit`, as in `cross_val_score`. Those with a value for each
+        row follow the folds, and an `eval_set` gets the subset's columns.
+    max_dims : int, optional
+        The largest subset to search.
+    budget : int, optional
+        The most subsets that the search may fit.
+    n_jobs : int, optional
+        How many workers fit subsets at once, as in joblib. The result is the same.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets, so that a run can be resumed.
+    random_state : int, default 0
+        Seeds the folds, the search, and any estimator or splitter that has no seed. None means 0.
+    progress : bool, default True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Study
+        The findings, with their tables, figures and reports.
+
+    See Also
+    --------
+    SubsetSelector : The same search as a step of a pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> study = fuzz(LinearRegression(), X, y)
+    >>> "bmi" in study.recommended()
+    True
     """
-    seed = 0 if random_state is None else checked_count(random_state, "random_state", least=0)
+    seed = checked_seed(random_state)
     problem = make_problem(
         estimator, X, y, feature_groups=feature_groups, fixed=fixed, scoring=scoring,
-        cv=cv, groups=groups, sample_weight=sample_weight, seed=seed,
+        cv=cv, groups=groups, sample_weight=sample_weight, params=params, seed=seed,
     )  # fmt: skip
-    plan, each_cost = Plan(max_dims, budget, seed), checked_costs(costs, problem.columns.names)
-    plan.check(len(problem.columns.names))
-    landscape = Landscape(RefitSource(problem), n_jobs=n_jobs, cache=cache, progress=progress)
+    names, labels = problem.columns.names, labels_of(problem.given)
+    always = [str(labels[column]) for column in problem.columns.fixed]
+    plan = Plan(max_dims, budget, seed)
+    allowed = plan.check(Allowed(names, max_dims, requires, exclusive, fixed=always))
+    each_cost = checked_costs(costs, names)
+    source = RefitSource(problem, n_jobs)
+    check_scales(source.prepared)
+    if cv is None:
+        source = with_repeats(source)
+    landscape = Landscape(source, allowed, n_jobs=n_jobs, cache=cache, progress=progress)
     settings = {
-        "cv": cv if isinstance(cv, int) or hasattr(cv, "split") else "the splits given",
+        "cv": cv
+        if cv is None or isinstance(cv, int) or hasattr(cv, "split")
+        else "the splits given",
         "costs": None if costs is None else dict(costs.items()),
         "max_dims": max_dims,
         "budget": budget,
         "random_state": seed,
     }
-    return Study(landscape, plan.run(landscape), each_cost, settings=settings, plan=plan)
+    return Study(landscape, plan.run(landscape), each_cost, settings=settings)

@@ -5,27 +5,30 @@
 # %% auto #0
 __all__ = ['SubsetSelector']
 
-# %% ../nbs/library/selector.ipynb #64b4224a
+# %% ../nbs/library/selector.ipynb #cb76ad18
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .fuzzing import fuzz
-from .inference.equivalents import Choice
+from .landscape.allowed import Exclusive, Requires
 from .masks import Flags
-from .refit.columns import Table, as_table, resolve_columns, take_columns
-from .refit.narrowing import parts_of
+from .refit.columns import Table, resolve_columns, take_columns
+from .refit.estimators import parts_of
+from .refit.tables import take_native_columns, to_pandas
 from .store import CachePath
 from .study import Study
 
-# %% ../nbs/library/selector.ipynb #fab35f5f
-def _chosen(study: Study, select: Choice, may_be_empty: bool) -> tuple[str, ...]:
+# %% ../nbs/library/selector.ipynb #0fb546b6
+def _chosen(study: Study, select: str, may_be_empty: bool) -> tuple[str, ...]:
     dims = study.recommended() if select == "recommended" else study.subsets(1)["dims"].iloc[0]
     if not dims and not may_be_empty:
         dims = next(dims for dims in study.best_by_size()["dims"] if dims)
@@ -33,16 +36,77 @@ def _chosen(study: Study, select: Choice, may_be_empty: bool) -> tuple[str, ...]
         warnings.warn(message, stacklevel=3)
     return tuple(dims)
 
-# %% ../nbs/library/selector.ipynb #35a4d843
+# %% ../nbs/library/selector.ipynb #303ac91f
+def _validated(selector: Any, X: Any, reset: bool) -> Table:
+    frame = None if sparse.issparse(X) else to_pandas(X)
+    if isinstance(frame, pd.DataFrame) and (reset or hasattr(selector, "feature_names_in_")):
+        heading = frame.iloc[:0].set_axis([str(label) for label in frame.columns], axis=1)
+        validate_data(selector, heading, reset=reset, skip_check_array=True)
+        return frame
+    tags = get_tags(selector)
+    dtype = None if tags.no_validation else "numeric"
+    finite = not (tags.no_validation or tags.input_tags.allow_nan)
+    return validate_data(
+        selector, X, reset=reset, dtype=dtype, accept_sparse="csr", ensure_all_finite=finite
+    )
+
+# %% ../nbs/library/selector.ipynb #6862d77d
 class SubsetSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keeps the columns of the subset that `fuzz` recommends, or of the best one.
+    """Keep the columns of the subset that `fuzz` recommends, or of the best one.
 
-    The options are those of `fuzz`. After `fit`, `study_` is the whole study, `dims_` names the
-    dimensions that are kept, and `support_` marks their columns and the `fixed` ones. If that
-    would leave no column, the best single dimension is kept, with a warning.
+    If that would leave no column, the best single dimension is kept, with a warning. A table
+    comes out as a table of the same library, with its dtypes. Its columns must be those that
+    `fit` saw, in the same order.
 
-    A DataFrame comes out as a DataFrame with its dtypes. Its columns must be those that `fit`
-    saw, in the same order; anything else is an error.
+    Parameters
+    ----------
+    estimator : estimator
+        The model that judges the subsets, written for the whole of `X`.
+    feature_groups : dict, optional
+        Each dimension's name and its columns. By default each column is a dimension.
+    select : {"recommended", "best"}, default "recommended"
+        The smallest subset that does about as well as any, or the one with the lowest loss.
+    fixed : column or list of columns, optional
+        Columns that are in every subset, and always kept.
+    requires : dict, optional
+        Each dimension's requirements: `{"a:b": ["a", "b"]}` allows `a:b` only beside both.
+    exclusive : list of lists, optional
+        Groups of alternatives, of which at most one may be on.
+    costs : dict, optional
+        The cost of each dimension.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name. The default is that of `fuzz`.
+    cv : int, splitter or iterable of (train, test), optional
+        The folds, as in `fuzz`.
+    max_dims : int, optional
+        The largest subset to search.
+    budget : int, optional
+        The most subsets that the search may fit.
+    n_jobs : int, optional
+        How many workers fit subsets at once.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets.
+    random_state : int, default 0
+        Seeds the folds, the search, and any estimator or splitter that has no seed.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    study_ : Study
+        The whole study.
+    dims_ : tuple of str
+        The dimensions that are kept.
+    support_ : ndarray of bool
+        Which columns are kept: those of `dims_`, and the fixed ones.
+    n_features_in_ : int
+        How many columns `fit` saw.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    See Also
+    --------
+    fuzz : The study itself.
     """
 
     def __init__(
@@ -50,11 +114,13 @@ class SubsetSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         estimator: Any,
         feature_groups: Mapping[Any, Any] | None = None,
         *,
-        select: Choice = "recommended",  # or "best"
+        select: Literal["recommended", "best"] = "recommended",
         fixed: Any = (),
+        requires: Requires | None = None,
+        exclusive: Exclusive | None = None,
         costs: Mapping[Any, float] | None = None,
         scoring: Any = None,
-        cv: Any = 5,
+        cv: Any = None,
         max_dims: int | None = None,
         budget: int | None = None,
         n_jobs: int | None = None,
@@ -62,50 +128,91 @@ class SubsetSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         random_state: int | None = 0,
         progress: bool = False,
     ) -> None:
-        self.estimator, self.feature_groups, self.select = estimator, feature_groups, select
-        self.fixed, self.costs, self.scoring, self.cv = fixed, costs, scoring, cv
-        self.max_dims, self.budget, self.n_jobs = max_dims, budget, n_jobs
-        self.cache, self.random_state, self.progress = cache, random_state, progress
+        self.estimator = estimator
+        self.feature_groups = feature_groups
+        self.select = select
+        self.fixed = fixed
+        self.requires = requires
+        self.exclusive = exclusive
+        self.costs = costs
+        self.scoring = scoring
+        self.cv = cv
+        self.max_dims = max_dims
+        self.budget = budget
+        self.n_jobs = n_jobs
+        self.cache = cache
+        self.random_state = random_state
+        self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Run the study on these rows. `groups` and `sample_weight` are as in `fuzz`."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Run the study on these rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The target.
+        groups : array-like of shape (n_rows,), optional
+            A label for each row. Rows that share one are never split up.
+        sample_weight : array-like of shape (n_rows,), optional
+            Used in fitting and in scoring.
+        params : dict, optional
+            Arguments for the estimator's `fit`, as in `fuzz`.
+
+        Returns
+        -------
+        SubsetSelector
+            Itself, fitted.
+        """
         options = self.get_params(deep=False)
         if options.pop("select") not in ("recommended", "best"):
             raise ValueError(f"select must be 'recommended' or 'best', not {self.select!r}.")
-        X = self._checked(X, reset=True)
-        self.study_ = fuzz(X=X, y=y, groups=groups, sample_weight=sample_weight, **options)
-        columns = resolve_columns(X, self.feature_groups, self.fixed)
+        table = _validated(self, X, reset=True)
+        self.study_ = fuzz(
+            X=X if isinstance(table, pd.DataFrame) else table,  # only pandas has an index to match
+            y=y, groups=groups, sample_weight=sample_weight, params=params, **options,
+        )  # fmt: skip
+        columns = resolve_columns(table, self.feature_groups, self.fixed)
         self.dims_ = _chosen(self.study_, self.select, may_be_empty=bool(columns.fixed))
         kept = columns.of(self.study_.landscape.mask(self.dims_))
-        self.support_ = np.isin(np.arange(X.shape[1]), kept)
+        self.support_ = np.isin(np.arange(table.shape[1]), kept)
         return self
 
     def transform(self, X: Any) -> Table:
-        """The columns that are kept, in the table's own order."""
-        kept = self.get_support(indices=True)
-        return take_columns(self._checked(X, reset=False), kept)
+        """Keep the chosen columns, in the table's own order.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            Any rows of the columns that `fit` saw.
+
+        Returns
+        -------
+        DataFrame, array or sparse matrix
+        """
+        kept = self.get_support(indices=True).tolist()
+        table = _validated(self, X, reset=False)
+        if isinstance(table, pd.DataFrame):
+            return take_native_columns(X, kept)
+        return take_columns(table, kept)
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self, "support_")
         return self.support_
 
-    def _checked(self, X: Any, reset: bool) -> Table:
-        if hasattr(X, "columns") and (reset or hasattr(self, "feature_names_in_")):
-            X = as_table(X)
-            # scikit-learn compares only labels that are text, and would let others change places.
-            labelled = X.iloc[:0].set_axis([str(label) for label in X.columns], axis=1)
-            validate_data(self, labelled, reset=reset, skip_check_array=True)
-            return X
-        tags = get_tags(self)
-        dtype = None if tags.no_validation else "numeric"
-        finite = not (tags.no_validation or tags.input_tags.allow_nan)
-        return validate_data(
-            self, X, reset=reset, dtype=dtype, accept_sparse="csr", ensure_all_finite=finite
-        )
-
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator).input_tags
+        tags.input_tags.sparse = inner.sparse
+        tags.input_tags.allow_nan = inner.allow_nan
         tags.no_validation = len(parts_of(self.estimator)) > 1  # tags miss what a pipeline takes
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]

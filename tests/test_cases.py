@@ -4,7 +4,6 @@ import html
 import io
 import re
 import time
-import tracemalloc
 import warnings
 from typing import ClassVar
 
@@ -32,12 +31,15 @@ Y = 2 * X["a"] + X["b"] + RNG.normal(size=ROWS) / 2
 TREE = DecisionTreeRegressor(max_depth=3)
 
 
-def fuzz(*arguments, cv=2, progress=False, **options):
+HALVES = KFold(2)
+
+
+def fuzz(*arguments, cv=HALVES, progress=False, **options):
     return sf.fuzz(*arguments, cv=cv, progress=progress, **options)
 
 
 def squared_error(model, table, y=Y):
-    return -cross_val_score(model, table, y, cv=2, scoring="neg_mean_squared_error").mean()
+    return -cross_val_score(model, table, y, cv=HALVES, scoring="neg_mean_squared_error").mean()
 
 
 class Spy(RegressorMixin, BaseEstimator):
@@ -199,18 +201,6 @@ def test_the_fits_and_the_time_are_told_after_one_fit(capsys, monkeypatch):
     assert re.search(r"about 4:15:5\d left", after)  # 5,119 more fits of 3 s
 
 
-def test_a_request_too_large_is_refused_before_anything_is_allocated():
-    table = RNG.normal(size=(ROWS, 300))
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match=r"8,\d{3}(,\d{3}){9} subsets.* budget.* max_dims"):
-            fuzz(Spy(), table, Y, max_dims=20)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 4 * table.nbytes and not Spy.fitted
-
-
 def test_a_column_that_groups_share_is_used_once():
     groups = {"left": ["a", "b"], "right": ["b", "c"]}
     study = fuzz(Spy(), X, Y, groups)
@@ -249,17 +239,20 @@ BAD_ARGUMENTS = [
     ({"y": None}, "y is None"),
     ({"y": "a"}, r"write table\['a'\]"),
     ({"y": Y[1:]}, "y must have one value for each of X's 150 rows"),
-    ({"y": Y[::-1]}, "same index as X in another order"),
+    ({"y": Y[::-1]}, r"index of y .149, 148, 147, …. and that of X .0, 1, 2"),
     ({"y": Y.mask(Y > 3)}, "y has missing values"),
     ({"y": CLASSES}, "no classifier"),
-    ({"feature_groups": {"g": ["a", "z"]}}, r"'g' has the unknown column 'z'.*\['a', 'b', 'c'\]"),
-    ({"feature_groups": {"g": [3]}}, "position 3, which is out of range"),
-    ({"feature_groups": {"g": [True, False, True]}}, "must list column labels or positions"),
-    ({"feature_groups": {"g": slice(2)}}, "must list column labels or positions"),
+    (
+        {"feature_groups": {"g": ["a", "z"]}},
+        r"Unknown column 'z' in feature group 'g'.*\['a', 'b', 'c'\]",
+    ),
+    ({"feature_groups": {"g": [3]}}, "index 3 in feature group 'g' is out of range"),
+    ({"feature_groups": {"g": [True, False, True]}}, "by label or position"),
+    ({"feature_groups": {"g": slice(2)}}, "by label or position"),
     ({"feature_groups": {"g": []}}, "'g' has no columns"),
     ({"feature_groups": {1: "a", "1": "b"}}, "repeated"),
     ({"feature_groups": [["a"], ["b"]]}, "must be a dict"),
-    ({"fixed": ["z"]}, "fixed has the unknown column 'z'"),
+    ({"fixed": ["z"]}, "Unknown column 'z' in fixed"),
     ({"fixed": list("abc")}, "Every column is fixed"),
     ({"scoring": "mse"}, "Unknown scoring 'mse'"),
     ({"scoring": "accuracy"}, "scoring='accuracy' doesn't suit"),

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from lightgbm import LGBMClassifier
 from scipy import sparse
@@ -37,11 +39,14 @@ CLASSIFIER = DecisionTreeClassifier(max_depth=3, min_samples_leaf=4, random_stat
 NEAR = KNeighborsRegressor(3)
 
 
-def fuzz(*arguments, cv=2, **options):
+HALVES = ms.KFold(2)
+
+
+def fuzz(*arguments, cv=HALVES, **options):
     return sf.fuzz(*arguments, cv=cv, progress=False, **options)
 
 
-def by_hand(model, table, y, scoring=None, cv=2, **options):
+def by_hand(model, table, y, scoring=None, cv=HALVES, **options):
     default = "neg_brier_score" if is_classifier(model) else "neg_mean_squared_error"
     scoring = scoring or default
     if table.shape[1] == 0:
@@ -60,21 +65,15 @@ def assert_each_subset(study, expected):
     np.testing.assert_allclose(table["loss"], wanted, rtol=1e-8, atol=1e-12)
 
 
-class Foreign:
-    """The little that a frame from another library, such as Polars, must offer."""
-
-    columns = ("a", "b", "c")
-
-    def __getitem__(self, label):
-        return X[label].tolist()
-
-
 SAME_NUMBERS = {
     "array": X.to_numpy(),
     "column-major array": np.asfortranarray(X),
     "lists": X.to_numpy().tolist(),
     "dict": X.to_dict("list"),
-    "another library's frame": Foreign(),
+    "polars": pl.from_pandas(X),
+    "lazy polars": pl.from_pandas(X).lazy(),
+    "pyarrow": pa.table(X),
+    "dok": sparse.dok_array(X.to_numpy()),
     "objects": X.astype(object),
     "nullable": X.convert_dtypes(),
     "sparse columns": X.astype(pd.SparseDtype(float, 0)),
@@ -104,10 +103,11 @@ def test_narrow_dtypes(dtypes):
     assert_each_subset(fuzz(TREE, table, Y), lambda dims: by_hand(TREE, table[dims], Y))
 
 
-def test_the_order_of_the_columns_changes_nothing():
-    groups, model = {"p": ["a", "c"], "q": "b"}, clone(TREE).set_params(max_features=1)
-    one, other = (fuzz(model, X[list(order)], Y, groups).subsets() for order in ("abc", "cba"))
-    assert one.equals(other)
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_a_model_gets_its_columns_in_the_tables_order(order):
+    table, model = X[list(order)], clone(TREE).set_params(max_features=1)
+    study = fuzz(model, table, Y, {"c": "c", "a": "a"}, fixed="b")
+    assert_each_subset(study, lambda dims: by_hand(model, table[present(order, [*dims, "b"])], Y))
 
 
 def test_the_study_keeps_its_own_copy_of_the_data():
@@ -235,7 +235,7 @@ def test_a_scorer_may_read_a_fixed_column_by_name():
         return -np.mean(X["c"].abs() * (model.predict(X) - y) ** 2)
 
     study = fuzz(NEAR, X, Y, fixed="c", scoring=scoring)
-    assert_each_subset(study, lambda dims: by_hand(NEAR, X[["c", *dims]], Y, scoring))
+    assert_each_subset(study, lambda dims: by_hand(NEAR, X[[*dims, "c"]], Y, scoring))
 
 
 def present(names, dims):
@@ -345,7 +345,9 @@ def test_a_column_that_the_pipeline_drops_adds_nothing():
 
 
 def test_positions_that_cannot_be_traced_are_refused():
-    with pytest.raises(ValueError, match="by position after a step that changes them"):
+    with pytest.raises(
+        ValueError, match="(?s)branch 'passthrough' .*by position after a step that changes"
+    ):
         fuzz(make_pipeline(PCA(), keep([0]), NEAR), X, Y)
 
 

@@ -6,7 +6,7 @@
 __all__ = ['Table', 'as_array', 'as_table', 'take_rows', 'take_columns', 'labels_of', 'Columns', 'resolve_columns',
            'describe_flaws']
 
-# %% ../../nbs/library/refit/columns.ipynb #1a62a068
+# %% ../../nbs/library/refit/columns.ipynb #6c062ce7
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -16,143 +16,193 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..landscape.lookup import Lookup
 from ..landscape.validation import checked_names
 from ..masks import Indices, indices_of
+from .tables import to_pandas
 
-# %% ../../nbs/library/refit/columns.ipynb #dfa75f7e
+# %% ../../nbs/library/refit/columns.ipynb #f7e72236
 Table: TypeAlias = Any
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """Like `np.asarray`, but masked values stay gaps, and numbers beside text stay numbers."""
+    """Convert to an array in which masked values stay gaps and numbers beside text stay numbers.
+
+    Parameters
+    ----------
+    values : array-like
+        Of any shape.
+    """
     if np.ma.is_masked(values):
         kind = float if values.dtype.kind in "biuf" else object
         return np.asarray(values.astype(kind).filled(np.nan))
     array = np.asarray(values)
-    listed_text = array.dtype.kind == "U" and not isinstance(values, np.ndarray)
-    return np.asarray(values, dtype=object) if listed_text else array
+    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
 
-
+# %% ../../nbs/library/refit/columns.ipynb #a06b6bb5
 def as_table(X: Any) -> Table:
-    """`X` as a two-dimensional frame, array or CSR matrix, without a copy where possible."""
-    if isinstance(X, Mapping):
-        X = pd.DataFrame(X)
-    elif hasattr(X, "columns") and not isinstance(X, pd.DataFrame):  # another library's frame
-        X = pd.DataFrame({label: np.asarray(X[label]) for label in X.columns})
-    elif not isinstance(X, pd.DataFrame):
-        X = X.tocsr() if sparse.issparse(X) else as_array(X)
-    if X.ndim != 2 or 0 in X.shape:
+    """Convert to a two-dimensional frame, array or CSR matrix, without a copy where possible.
+
+    Parameters
+    ----------
+    X : table
+        A frame of any library, a dict of columns, an array, a list of rows or a sparse matrix.
+    """
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif not isinstance(X := to_pandas(X), pd.DataFrame):
+        X = as_array(X)
+    if X.ndim > 2:
+        raise ValueError(
+            f"X must be a table with rows and columns, but has shape {X.shape}. Flatten each "
+            "sample with X.reshape(len(X), -1), and join the columns of each channel or region "
+            "in feature_groups."
+        )
+    if X.ndim < 2 or 0 in X.shape:
         raise ValueError(f"X must be a table with rows and columns, but has shape {X.shape}.")
     return X
 
-
+# %% ../../nbs/library/refit/columns.ipynb #79b2a043
 def take_rows(X: Table, rows: Indices) -> Table:
-    """The rows at these positions."""
+    """Take some rows of a table.
+
+    Parameters
+    ----------
+    X : table
+        A frame, an array or a CSR matrix.
+    rows : ndarray of int
+        Their positions.
+    """
     return X.take(rows) if isinstance(X, pd.DataFrame) else X[rows]
 
 
 def take_columns(X: Table, columns: Sequence[int]) -> Table:
-    """The columns at these positions."""
-    return X.take(columns, axis=1) if isinstance(X, pd.DataFrame) else X[:, list(columns)]
+    """Take some columns of a table.
+
+    Parameters
+    ----------
+    X : table
+        A frame, an array or a CSR matrix.
+    columns : sequence of int
+        Their positions.
+    """
+    return X.take(list(columns), axis=1) if isinstance(X, pd.DataFrame) else X[:, list(columns)]
 
 
 def labels_of(X: Table) -> list[Any]:
-    """A frame's column labels, or `x0`, `x1` and so on."""
-    return (
-        X.columns.tolist() if isinstance(X, pd.DataFrame) else [f"x{i}" for i in range(X.shape[1])]
-    )
+    """Give a frame's column labels, or `x0`, `x1` and so on.
 
-# %% ../../nbs/library/refit/columns.ipynb #fd665ce9
-def _is_whole(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    Parameters
+    ----------
+    X : table
+        A frame, an array or a CSR matrix.
+    """
+    if isinstance(X, pd.DataFrame):
+        return list(X.columns.tolist())
+    return [f"x{position}" for position in range(X.shape[1])]
 
-
-class _Finder:
-    def __init__(self, labels: list[Any]) -> None:
-        self.labels, self.by_position = labels, not any(map(_is_whole, labels))
-        self.places: dict[Any, list[int]] = {}
-        for place, label in enumerate(labels):
-            self.places.setdefault(label, []).append(place)
-
-    def one(self, column: Any, owner: str) -> int:
-        if isinstance(column, bool | np.bool_ | slice | list | np.ndarray):
-            raise TypeError(f"{owner} must list column labels or positions, but has {column!r}.")
-        if _is_whole(column) and self.by_position:
-            if not 0 <= column < len(self.labels):
-                raise ValueError(
-                    f"{owner} has column position {column}, which is out of range: "
-                    f"use 0 to {len(self.labels) - 1}."
-                )
-            return int(column)
-        if column not in self.places:
-            known = f"{self.labels[:40]}{' and more' * (len(self.labels) > 40)}"
-            raise ValueError(f"{owner} has the unknown column {column!r}. X has {known}.")
-        if len(self.places[column]) > 1:
-            raise ValueError(f"{owner} has the column {column!r}, a label that X has repeated.")
-        return self.places[column][0]
-
-    def many(self, columns: Any, owner: str) -> tuple[int, ...]:
-        is_label = isinstance(columns, str) or (
-            isinstance(columns, tuple) and columns in self.places
-        )
-        if is_label or not isinstance(columns, Iterable):
-            columns = [columns]
-        places = dict.fromkeys(self.one(column, owner) for column in columns)
-        return tuple(sorted(places) if isinstance(columns, set | frozenset) else places)
-
-# %% ../../nbs/library/refit/columns.ipynb #4831566d
+# %% ../../nbs/library/refit/columns.ipynb #cb58009d
 @dataclass(frozen=True)
 class Columns:
-    """Which columns of a table each dimension switches on, and which are always on."""
+    """Which columns of a table each dimension switches on, and which are always on.
+
+    Parameters
+    ----------
+    names : tuple of str
+        The dimensions' names.
+    groups : tuple of tuples of int
+        The positions of each dimension's columns.
+    fixed : tuple of int
+        The positions of the columns that are in every subset.
+    labels : tuple
+        The dimensions as the user labelled them, which need not be by text.
+    """
 
     names: tuple[str, ...]
     groups: tuple[tuple[int, ...], ...]
     fixed: tuple[int, ...]
+    labels: tuple[Any, ...] = ()
 
     def of(self, mask: int) -> list[int]:
-        """The positions of a subset's columns, each once."""
+        """List the positions of a subset's columns, in the table's order.
+
+        Parameters
+        ----------
+        mask : int
+            The subset.
+        """
         chosen = (column for dim in indices_of(mask) for column in self.groups[dim])
-        return list(dict.fromkeys([*self.fixed, *chosen]))
+        return sorted({*self.fixed, *chosen})
 
     @property
     def used(self) -> list[int]:
-        """The columns of the full model."""
-        return self.of((1 << len(self.names)) - 1)
+        """Every column that some subset has, each once: the fixed ones, then group by group."""
+        grouped = (column for group in self.groups for column in group)
+        return list(dict.fromkeys([*self.fixed, *grouped]))
+
+# %% ../../nbs/library/refit/columns.ipynb #7b77e9ae
+def _group(lookup: Lookup, name: Any, columns: Any, fixed: tuple[int, ...]) -> tuple[int, ...]:
+    group = tuple(dict.fromkeys(lookup.positions(columns, f"feature group {name!r}")))
+    if set(group) <= set(fixed):
+        fault = "only fixed columns" if group else "no columns"
+        raise ValueError(f"Feature group {name!r} has {fault}, so it could change nothing.")
+    return group
 
 
 def resolve_columns(X: Table, feature_groups: Mapping[Any, Any] | None, fixed: Any) -> Columns:
-    """Check the feature groups against the table. By default each column is a group."""
-    finder = _Finder(labels_of(X))
-    always = finder.many(() if fixed is None else fixed, "fixed")
+    """Check the feature groups against the table.
+
+    Parameters
+    ----------
+    X : table
+        A frame, an array or a CSR matrix.
+    feature_groups : dict or None
+        Each dimension's name and its columns.
+    fixed : column, list of columns or None
+        The columns that are in every subset.
+    """
+    lookup = Lookup(labels_of(X))
+    always = tuple(dict.fromkeys(lookup.positions(() if fixed is None else fixed, "fixed")))
     if feature_groups is None:
-        free = [place for place in range(X.shape[1]) if place not in always]
+        free = sorted(set(range(X.shape[1])) - set(always))
         if not free:
             raise ValueError("Every column is fixed, so there is nothing to compare.")
-        names = checked_names(finder.labels[place] for place in free)
-        return Columns(names, tuple((place,) for place in free), always)
+        labels = tuple(lookup.labels[column] for column in free)
+        return Columns(checked_names(labels), tuple((column,) for column in free), always, labels)
     if not isinstance(feature_groups, Mapping):
         raise TypeError("feature_groups must be a dict from each group's name to its columns.")
-    groups = []
-    for name, columns in feature_groups.items():
-        groups.append(finder.many(columns, f"Feature group {name!r}"))
-        if set(groups[-1]) <= set(always):
-            problem = "only fixed columns" if groups[-1] else "no columns"
-            raise ValueError(f"Feature group {name!r} has {problem}, so it could change nothing.")
-    return Columns(checked_names(feature_groups), tuple(groups), always)
+    groups = tuple(_group(lookup, *group, always) for group in feature_groups.items())
+    return Columns(checked_names(feature_groups), groups, always, tuple(feature_groups))
 
-# %% ../../nbs/library/refit/columns.ipynb #806881d1
+# %% ../../nbs/library/refit/columns.ipynb #53998eff
+def _flaws(values: pd.Series) -> list[str]:
+    flaws = []
+    if gaps := values.isna().sum():
+        flaws.append(f"missing values ({gaps})")
+    if not pd.api.types.is_numeric_dtype(values):
+        flaws.append("values that are not numbers")
+    elif values.isin([np.inf, -np.inf]).any():
+        flaws.append("infinite values")
+    return flaws
+
+
 def describe_flaws(X: Table, columns: Iterable[int]) -> str:
-    """A sentence for each of these columns that has gaps, text or infinite values."""
-    labels, sentences = labels_of(X), []
+    """Write a sentence for each of some columns that has gaps, text or infinite values.
+
+    Parameters
+    ----------
+    X : table
+        A frame, an array or a CSR matrix.
+    columns : iterable of int
+        The positions of the columns to look at.
+    """
+    labels = labels_of(X)
+    sentences = []
     for column in columns:
         part = take_columns(X, [column])
         values = pd.DataFrame(part.toarray() if sparse.issparse(part) else part).iloc[:, 0]
-        values = values.infer_objects()
-        flaws = [f"missing values ({gaps})"] if (gaps := values.isna().sum()) else []
-        if not pd.api.types.is_numeric_dtype(values):
-            flaws.append("values that are not numbers")
-        elif values.isin([np.inf, -np.inf]).any():
-            flaws.append("infinite values")
-        if flaws:
+        if flaws := _flaws(values.infer_objects()):
             sentences.append(f"Column {labels[column]!r} has {' and '.join(flaws)}.")
     return " ".join(sentences)
