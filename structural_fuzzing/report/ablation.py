@@ -5,14 +5,22 @@
 # %% auto #0
 __all__ = ['MOST_CONFIGURATIONS', 'MOST_HEADING', 'ablation_table']
 
-# %% ../../nbs/library/report/ablation.ipynb #b2fef777
+# %% ../../nbs/library/report/ablation.ipynb #9f1b04e5
 import numpy as np
 
 from ..inference.evidence import Estimates, Evidence
 from ..landscape import Landscape
 from ..markup import Column, Table
-from ..markup.digits import MISSING, aligned, distinct
-from ..masks import Masks, as_masks, indices_of, membership, ranking, sizes_of
+from ..markup.digits import MISSING, aligned
+from structural_fuzzing.masks import (
+    Floats,
+    Masks,
+    as_masks,
+    indices_of,
+    membership,
+    ranking,
+    sizes_of,
+)
 
 # %% ../../nbs/library/report/ablation.ipynb #eb79e812
 MOST_CONFIGURATIONS = 16  # four components in every combination, or half a page
@@ -52,18 +60,18 @@ def _components(landscape: Landscape, masks: Masks) -> list[Column]:
     ticks = np.where(membership(masks, landscape.n), "✓", "").T.tolist()
     return [Column(name, cells) for name, cells in zip(landscape.names, ticks, strict=True)]
 
-# %% ../../nbs/library/report/ablation.ipynb #0a57dd14
-def _plus_or_minus(estimates: Estimates) -> list[str]:
+# %% ../../nbs/library/report/ablation.ipynb #2a42b381
+def _plus_or_minus(estimates: Estimates, scores: Floats) -> list[str]:
     value, error, _ = estimates
     if not (error > 0).any():
-        return distinct(value)
+        return aligned(value, 4, like=scores)
     values, errors = (aligned(numbers, 2, like=error) for numbers in (value, error))
     return [
         text if MISSING in (text, radius) else f"{text} ± {radius}"
         for text, radius in zip(values, errors, strict=True)
     ]
 
-# %% ../../nbs/library/report/ablation.ipynb #218c0070
+# %% ../../nbs/library/report/ablation.ipynb #ee82a6e6
 def ablation_table(evidence: Evidence, recommended: int) -> Table:
     """The table of configurations, with each one's score and its change from the full recipe."""
     landscape, source = evidence.landscape, evidence.landscape.source
@@ -74,11 +82,11 @@ def ablation_table(evidence: Evidence, recommended: int) -> Table:
     pairs = as_masks([[mask, landscape.full] for mask in masks.tolist()], landscape.n)
     changes = evidence.contrasts(pairs, direction * np.array([1.0, -1.0]))
     changes.value[masks == landscape.full] = np.nan
-    cells = ["failed" if text == MISSING else text for text in _plus_or_minus(scores)]
+    cells = ["failed" if text == MISSING else text for text in _plus_or_minus(scores, scores.value)]
     columns = [
         *_components(landscape, masks),
         Column(f"{loss.metric[:1].upper()}{loss.metric[1:]} {arrow}", cells, numeric=True),
-        Column("Change", _plus_or_minus(changes), numeric=True),
+        Column("Change", _plus_or_minus(changes, scores.value), numeric=True),
     ]
     note = "The change is from the row that has none."
     if masks[0] == landscape.full:

@@ -31,14 +31,17 @@ def _some(texts: Sequence[str], separator: str = ", ") -> str:
         return separator.join(texts)
     return f"{separator.join(texts[:MOST_NAMED])}{separator}and {len(texts) - MOST_NAMED:,} more"
 
-# %% ../../nbs/library/runs/caveats.ipynb #73dcfbbe
+# %% ../../nbs/library/runs/caveats.ipynb #6c323461
 def missing_runs(allowed: Allowed) -> str:
     """Which of the usual comparisons need a configuration that was never run."""
     rules = Allowed(allowed.names, requires=allowed.requires, exclusive=allowed.exclusive)
     recipes = rules.largest()
     recipes = recipes[allowed.permits(recipes)]
     if not len(recipes):
-        return "The full recipe was never run; effects() averages over what was."
+        return (
+            "The full recipe was never run, so the best of the largest configurations stands in "
+            "for it. effects() averages over them all."
+        )
     without = [rules.without(recipes, 1 << dim) for dim in range(allowed.n)]
     lacking = [
         name
