@@ -17,39 +17,57 @@ from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
 from .functions.probing import Probe, each_warning_once
 from .landscape.validation import Dim, checked_amount, checked_count, resolve_dims
 
-# %% ../nbs/library/adversarial.ipynb #b10b8935
-MAX_FACTOR = 1000.0
+# %% ../nbs/library/adversarial.ipynb #7fe2691d
+MAX_FACTOR = 1000.0  # the book's
 FAILURE = "(the model fails)"
 
 
 @dataclass(frozen=True)
 class AdversarialResult:
-    """The nearest value, in one direction, at which a named error moves too far."""
+    """The nearest value, in one direction, at which a named error moves too far.
+
+    Parameters
+    ----------
+    dim : int
+        The dimension.
+    dim_name : str
+        Its name.
+    base_value, threshold_value : float
+        Where it started, and where the error had moved too far.
+    threshold_ratio : float
+        The threshold over the base value.
+    target_flipped : str
+        The named error that moved most, or "(the model fails)".
+    direction : {"increase", "decrease"}
+        Which way the value moved.
+    """
 
     dim: int
     dim_name: str
     base_value: float
     threshold_value: float
-    threshold_ratio: float  # the threshold over the base value
-    target_flipped: str  # the named error that moved most, or "(the model fails)"
+    threshold_ratio: float
+    target_flipped: str
     direction: Literal["increase", "decrease"]
 
-# %% ../nbs/library/adversarial.ipynb #e4898244
+# %% ../nbs/library/adversarial.ipynb #8bcff92d
 def _flipped(probe: Probe, dim: int, value: float, tolerance: float) -> str | None:
     loss, errors = probe.moved(dim, value)
     if math.isinf(loss):
         return FAILURE
     if not probe.errors:
         return "error" if abs(loss - probe.loss) > tolerance else None
-    target, largest = None, tolerance
+    target = None
+    largest = tolerance
     for name, before in probe.errors.items():
         after = errors.get(name, math.nan)
         move = math.inf if math.isnan(after) != math.isnan(before) else abs(after - before)
         if move > largest:
-            target, largest = name, move
+            target = name
+            largest = move
     return target
 
-# %% ../nbs/library/adversarial.ipynb #23c769ba
+# %% ../nbs/library/adversarial.ipynb #7602e6a8
 def _threshold(
     probe: Probe, dim: int, factor: float, tolerance: float, n_steps: int
 ) -> AdversarialResult | None:
@@ -71,33 +89,72 @@ def _threshold(
     value = value_at(far)
     if probe.switches_off(dim, value):
         return None
-    name, target = probe.objective.names[dim], str(_flipped(probe, dim, value, tolerance))
+    name = probe.objective.names[dim]
+    target = str(_flipped(probe, dim, value, tolerance))
     return AdversarialResult(
         dim, name, base, value, value / base, target, "increase" if value > base else "decrease"
     )
 
-
+# %% ../nbs/library/adversarial.ipynb #d32549d0
 def thresholds(
     probe: Probe, dim: int, tolerance: float, n_steps: int = 50
 ) -> list[AdversarialResult]:
-    """One dimension's thresholds around a probe's parameters. An inactive dimension has none."""
+    """One dimension's thresholds around a probe's parameters. An inactive dimension has none.
+
+    Parameters
+    ----------
+    probe : Probe
+        The model, and the values to move away from.
+    dim : int
+        The dimension.
+    tolerance : float
+        How far a named error may move, in its own units.
+    n_steps : int, default 50
+        The steps in each direction.
+    """
     factors = (MAX_FACTOR, 1 / MAX_FACTOR) if dim in probe.active else ()
     found = (_threshold(probe, dim, factor, tolerance, n_steps) for factor in factors)
     return [result for result in found if result]
 
-# %% ../nbs/library/adversarial.ipynb #74583eec
+# %% ../nbs/library/adversarial.ipynb #5f0388db
 def find_adversarial_threshold(
     params: ArrayLike,
-    dim: Dim,  # by index or by name
+    dim: Dim,
     dim_names: Sequence[str],
     evaluate_fn: EvaluateFn,
-    tolerance: float = 0.5,  # in the named errors' units
-    n_steps: int = 50,  # in each direction
+    tolerance: float = 0.5,
+    n_steps: int = 50,
     *,
     inactive_value: float = 1e6,
-    bounds: Bounds = DEFAULT_BOUNDS,  # values in this range never mean "off"
+    bounds: Bounds = DEFAULT_BOUNDS,
 ) -> list[AdversarialResult]:
-    """The nearest values of `dim`, above and below, at which a named error moves too far."""
+    """The nearest values of `dim`, above and below, at which a named error moves too far.
+
+    Parameters
+    ----------
+    params : array-like of float
+        A value for each dimension, with `inactive_value` where it is off.
+    dim : str or int
+        The dimension to move.
+    dim_names : sequence of str
+        The names of the dimensions.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    tolerance : float, default 0.5
+        How far a named error may move, in its own units.
+    n_steps : int, default 50
+        The steps in each direction.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off.
+    bounds : (float, float) or dict, default (0.01, 100)
+        The range of values that never mean "off", or such a range for each name.
+
+    Returns
+    -------
+    list of AdversarialResult
+        At most one for each direction.
+    """
     objective = Objective(dim_names, evaluate_fn, inactive_value)
     [index] = resolve_dims([dim], objective.names)
     settings = checked_amount(tolerance, "tolerance"), checked_count(n_steps, "n_steps")

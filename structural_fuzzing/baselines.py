@@ -5,31 +5,47 @@
 # %% auto #0
 __all__ = ['forward_path', 'backward_path', 'forward_selection', 'backward_elimination']
 
-# %% ../nbs/library/baselines.ipynb #5dfb3bf3
+# %% ../nbs/library/baselines.ipynb #024538f9
 from collections.abc import Sequence
 
 from .compositional import stepwise
 from .core import Search, SubsetResult, searched_landscape, subset_results
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
+from .functions.restarts import after_restarts
+from .interactions import warn_of_failures
 from .landscape import Landscape
 from .landscape.validation import checked_count
-from .sensitivity import warn_of_failures
+from .masks import indices_of
 from .store import CachePath
 
-# %% ../nbs/library/baselines.ipynb #320c015b
+# %% ../nbs/library/baselines.ipynb #73209a5b
 def forward_path(landscape: Landscape, max_dims: int | None = None) -> list[int]:
-    """The masks reached by adding the best dimension each time, from one to `max_dims`."""
+    """The masks reached by adding the best dimension each time, from one to `max_dims`.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    max_dims : int, optional
+        The most dimensions to add; by default all.
+    """
     steps = landscape.n if max_dims is None else checked_count(max_dims, "max_dims")
     return stepwise(landscape, 0, [1 << dim for dim in range(landscape.n)], steps)
 
 
 def backward_path(landscape: Landscape) -> list[int]:
-    """The masks reached by dropping the least missed dimension each time, from all to one."""
-    landscape.require([landscape.full], "Backward elimination")
-    moves = [1 << dim for dim in range(landscape.n)]
-    return [landscape.full, *stepwise(landscape, landscape.full, moves, landscape.n - 1)]
+    """The masks reached by dropping the least missed dimension each time, from all to one.
 
-# %% ../nbs/library/baselines.ipynb #744bc06a
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    """
+    landscape.require([landscape.full], "Backward elimination")
+    moves = [1 << dim for dim in indices_of(landscape.full)]
+    return [landscape.full, *stepwise(landscape, landscape.full, moves, len(moves) - 1)]
+
+# %% ../nbs/library/baselines.ipynb #851bb178
 def forward_selection(
     dim_names: Sequence[str],
     evaluate_fn: EvaluateFn,
@@ -44,18 +60,50 @@ def forward_selection(
     n_jobs: int | None = None,
     cache: CachePath | None = None,
 ) -> list[SubsetResult]:
-    """One result for each step of forward selection. The options are `enumerate_subsets`'s."""
+    """Add the most helpful dimension, again and again.
+
+    Parameters
+    ----------
+    dim_names : sequence of str
+        The names of the dimensions.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    max_dims : int, optional
+        The most dimensions to add; by default all.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off.
+    n_grid : int, optional
+        The grid's values for each dimension, in subsets of one or two; 20 by default.
+    n_random : int, optional
+        The grid search's random draws for a larger subset; 5,000 by default.
+    search : {"adaptive", "grid", "switch"}, optional
+        How to find a subset's best values. It is adaptive unless `n_grid` or `n_random` is given.
+    bounds : (float, float) or dict, default (0.01, 100)
+        The positive range to search, or such a range for each name.
+    seed : int, default 42
+        The seed of the search.
+    n_jobs : int, optional
+        The number of worker processes; -1 for one on each core.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets, so that a run can resume.
+
+    Returns
+    -------
+    list of SubsetResult
+        One for each step, smallest first.
+    """
     landscape = searched_landscape(
         dim_names, evaluate_fn, inactive_value, n_grid, n_random,
         search=search, bounds=bounds, seed=seed, n_jobs=n_jobs, cache=cache,
     )  # fmt: skip
-    path = forward_path(landscape, max_dims)
+    path = after_restarts(landscape, lambda: forward_path(landscape, max_dims))
     if not path:  # every dimension failed alone
         landscape.require([1], "Forward selection")
     warn_of_failures(landscape, "the path avoids them")
     return subset_results(landscape, path)
 
-# %% ../nbs/library/baselines.ipynb #258378c0
+# %% ../nbs/library/baselines.ipynb #1fd8045f
 def backward_elimination(
     dim_names: Sequence[str],
     evaluate_fn: EvaluateFn,
@@ -69,11 +117,41 @@ def backward_elimination(
     n_jobs: int | None = None,
     cache: CachePath | None = None,
 ) -> list[SubsetResult]:
-    """One result a step, from all dimensions to one. The options are `enumerate_subsets`'s."""
+    """Drop the least missed dimension, again and again.
+
+    Parameters
+    ----------
+    dim_names : sequence of str
+        The names of the dimensions.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off.
+    n_grid : int, optional
+        The grid's values for each dimension, in subsets of one or two; 20 by default.
+    n_random : int, optional
+        The grid search's random draws for a larger subset; 5,000 by default.
+    search : {"adaptive", "grid", "switch"}, optional
+        How to find a subset's best values. It is adaptive unless `n_grid` or `n_random` is given.
+    bounds : (float, float) or dict, default (0.01, 100)
+        The positive range to search, or such a range for each name.
+    seed : int, default 42
+        The seed of the search.
+    n_jobs : int, optional
+        The number of worker processes; -1 for one on each core.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets, so that a run can resume.
+
+    Returns
+    -------
+    list of SubsetResult
+        One for each step, from all the dimensions down to one.
+    """
     landscape = searched_landscape(
         dim_names, evaluate_fn, inactive_value, n_grid, n_random,
         search=search, bounds=bounds, seed=seed, n_jobs=n_jobs, cache=cache,
     )  # fmt: skip
-    path = backward_path(landscape)
+    path = after_restarts(landscape, lambda: backward_path(landscape))
     warn_of_failures(landscape, "the path avoids them")
     return subset_results(landscape, path)

@@ -8,7 +8,7 @@ __all__ = ['check_path', 'Step', 'walk', 'stepwise', 'build_order', 'path_of', '
            'composition_table', 'emergence', 'low_ratio_runs', 'redundancy_clusters', 'reconcile', 'OrderStability',
            'order_stability', 'block_composition']
 
-# %% ../nbs/02_compositional_testing.ipynb #6dd8b594
+# %% ../nbs/02_compositional_testing.ipynb #172f9eed
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations, groupby, islice
@@ -20,35 +20,41 @@ from numpy.typing import ArrayLike
 
 from .core import MAX_SUBSETS, Search, searched_landscape, subset_results
 from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
-from .interactions import contrasts, relation_of
+from .functions.restarts import after_restarts
+from .functions.sources import FunctionLandscape
+from .interactions import relation_of, terms_of, warn_of_failures
 from .landscape import Landscape, Survey
 from .landscape.validation import Dim, checked_count, resolve_dims
 from .masks import Floats, Masks, as_masks, indices_of, mask_of, ranking
-from structural_fuzzing.sensitivity import (
-    ablation_profile,
-    frozen_at,
-    negligible,
-    warn_of_failures,
-)
+from .pareto import margin_on
+from .sensitivity import ablation_profile, frozen_at
 from .store import CachePath
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/02_compositional_testing.ipynb #af31ade2
+# %% ../nbs/02_compositional_testing.ipynb #aaf57c69
 def check_path(moves: int, steps: int, beam: int) -> None:
-    """Refuse a stepwise search that could visit more subsets than the limit."""
-    visits, kept = 0, 1
+    """Refuse a stepwise search that could visit more subsets than the limit.
+
+    Parameters
+    ----------
+    moves, steps, beam : int
+        How many moves there are, how many steps to take, and how many subsets to keep.
+    """
+    visits = 0
+    kept = 1
     for step in range(min(steps, moves)):
         children = min(kept * (moves - step), comb(moves, step + 1))
-        visits, kept = visits + children, min(beam, children)
+        visits += children
+        kept = min(beam, children)
         if visits > MAX_SUBSETS:
             raise ValueError(
                 f"A path through {moves:,} dimensions with a beam of {beam:,} could visit over "
                 f"{MAX_SUBSETS:,} subsets. Narrow the beam, or screen or group the dimensions."
             )
 
-# %% ../nbs/02_compositional_testing.ipynb #7974abb1
+# %% ../nbs/02_compositional_testing.ipynb #87d8e40a
 class Step(NamedTuple):
     """The best path so far, without its origin, and the subsets that its last step tried."""
 
@@ -78,6 +84,7 @@ def walk(landscape: Landscape, origin: int, moves: Sequence[int], beam: int = 1)
                 if not (mask ^ origin) & move:
                     parents.setdefault(mask ^ move, mask)
         children = as_masks(list(parents), landscape.n)
+        children = children[landscape.allowed.permits(children)]
         kept = children[ranking(children, landscape.losses(children), beam)].tolist()
         if not kept:
             return
@@ -109,68 +116,119 @@ def stepwise(
         path = step.path
     return path
 
-# %% ../nbs/02_compositional_testing.ipynb #726805e7
+# %% ../nbs/02_compositional_testing.ipynb #63664e45
 def build_order(
     landscape: Landscape,
-    start: Dim | None = None,  # by default, whichever is best alone
-    candidates: Iterable[Dim] | None = None,  # by default, every dimension
+    start: Dim | None = None,
+    candidates: Iterable[Dim] | None = None,
     beam: int = 1,
     max_dims: int | None = None,
 ) -> list[str]:
-    """The names of the dimensions, in the order in which a stepwise search adds them."""
+    """The names of the dimensions, in the order in which a stepwise search adds them.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    start : str or int, optional
+        The first dimension; by default whichever is best alone.
+    candidates : iterable of str or int, optional
+        The dimensions to choose from; by default all.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    max_dims : int, optional
+        The most dimensions to add.
+    """
     origin = 0 if start is None else landscape.mask([start])
-    allowed = landscape.full if candidates is None else landscape.mask(candidates)
-    moves = [1 << dim for dim in indices_of(allowed & ~origin)]
+    pool = landscape.mask(landscape.names if candidates is None else candidates)
+    moves = [1 << dim for dim in indices_of(pool & ~origin)]
     path = [origin] if origin else []
     steps = len(moves) if max_dims is None else max_dims - len(path)
     landscape.require(path, "A path from that start")
     path += stepwise(landscape, origin, moves, steps, beam)
     return [landscape.names_of(a ^ b)[0] for a, b in zip([0, *path], path, strict=False)]
 
-
+# %% ../nbs/02_compositional_testing.ipynb #f45f28fb
 def path_of(landscape: Landscape, order: Iterable[Dim]) -> list[int]:
-    """The mask after each step, when the dimensions are added in this order."""
+    """The mask after each step, when the dimensions are added in this order.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    order : sequence of str or int
+        The dimensions, in the order in which they are added.
+    """
     return list(accumulate(1 << dim for dim in resolve_dims(order, landscape.names)))
 
-# %% ../nbs/02_compositional_testing.ipynb #51adf142
+# %% ../nbs/02_compositional_testing.ipynb #e44f0c24
 def by_importance(landscape: Landscape, candidates: Iterable[Dim] | None = None) -> list[str]:
-    """The candidates by their Δ in the model that holds them all, most important first."""
+    """The candidates by their Δ in the model that holds them all, most important first.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    candidates : iterable of str or int, optional
+        The dimensions to choose from; by default all.
+    """
     base = landscape.full if candidates is None else landscape.mask(candidates)
     profile = ablation_profile(frozen_at(landscape, base), base)
     return [result.dim_name for result in profile if result.active]
 
-# %% ../nbs/02_compositional_testing.ipynb #91bf5aff
+# %% ../nbs/02_compositional_testing.ipynb #15683c5c
 @dataclass(frozen=True, eq=False)
 class CompositionResult:
-    """A model built one dimension at a time. Each list has an entry for each step."""
+    """A model built one dimension at a time. Each list has an entry for each step.
+
+    Parameters
+    ----------
+    order : list of int
+        The dimension that was added.
+    order_names : list of str
+        Its name.
+    mae_sequence : list of float
+        The error.
+    param_sequence : list of ndarray
+        The best values, with the sentinel where a dimension is off.
+    """
 
     order: list[int]
     order_names: list[str]
     mae_sequence: list[float]
-    param_sequence: list[Floats]  # full vectors, with the sentinel where a dimension is off
+    param_sequence: list[Floats]
 
     def __repr__(self) -> str:
         steps = zip(self.order_names, self.mae_sequence, strict=True)
         return f"CompositionResult({' → '.join(f'{name} {mae:.4g}' for name, mae in steps)})"
 
+# %% ../nbs/02_compositional_testing.ipynb #c4a40410
+def composition_result(landscape: FunctionLandscape, order: Sequence[str]) -> CompositionResult:
+    """The errors and parameters along an order, on the landscape of an `evaluate_fn`.
 
-def composition_result(landscape: Landscape, order: Sequence[str]) -> CompositionResult:
-    """The errors and parameters along an order, on the landscape of an `evaluate_fn`."""
+    Parameters
+    ----------
+    landscape : Landscape
+        From `searched_landscape` or `frozen_landscape`.
+    order : sequence of str or int
+        The dimensions, in the order in which they are added.
+    """
     steps = subset_results(landscape, path_of(landscape, order))
-    errors, params = [step.mae for step in steps], [step.param_values for step in steps]
+    errors = [step.mae for step in steps]
+    params = [step.param_values for step in steps]
     return CompositionResult(resolve_dims(order, landscape.names), list(order), errors, params)
 
-# %% ../nbs/02_compositional_testing.ipynb #bc2d91fa
+# %% ../nbs/02_compositional_testing.ipynb #f3ce535e
 def compositional_test(
-    start_dim: Dim | None,  # by index or by name; None for the most important candidate
-    candidate_dims: Sequence[Dim] | None,  # None for every dimension
+    start_dim: Dim | None,
+    candidate_dims: Sequence[Dim] | None,
     dim_names: Sequence[str],
     evaluate_fn: EvaluateFn,
     inactive_value: float = 1e6,
     n_grid: int | None = None,
     n_random: int | None = None,
     *,
-    beam: int = 1,  # how many subsets to keep after each step
+    beam: int = 1,
     search: Search | None = None,
     bounds: Bounds = DEFAULT_BOUNDS,
     seed: int = 42,
@@ -179,7 +237,40 @@ def compositional_test(
 ) -> CompositionResult:
     """Add the most helpful candidate at each step, optimising all active dimensions together.
 
-    The options for the search are those of `enumerate_subsets`.
+    Parameters
+    ----------
+    start_dim : str, int or None
+        The first dimension; None for the most important candidate.
+    candidate_dims : sequence of str or int, or None
+        The dimensions to add; None for all.
+    dim_names : sequence of str
+        The names of the dimensions.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off.
+    n_grid : int, optional
+        The grid's values for each dimension, in subsets of one or two; 20 by default.
+    n_random : int, optional
+        The grid search's random draws for a larger subset; 5,000 by default.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    search : {"adaptive", "grid", "switch"}, optional
+        How to find a subset's best values. It is adaptive unless `n_grid` or `n_random` is given.
+    bounds : (float, float) or dict, default (0.01, 100)
+        The positive range to search, or such a range for each name.
+    seed : int, default 42
+        The seed of the search.
+    n_jobs : int, optional
+        The number of worker processes; -1 for one on each core.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets, so that a run can resume.
+
+    Returns
+    -------
+    CompositionResult
+        The order, with the error and the best values at each step.
     """
     landscape = searched_landscape(
         dim_names, evaluate_fn, inactive_value, n_grid, n_random,
@@ -187,44 +278,83 @@ def compositional_test(
     )  # fmt: skip
     candidates = checked_candidates(landscape, start_dim, candidate_dims, beam)
     start = by_importance(landscape, candidates)[0] if start_dim is None else start_dim
-    order = build_order(landscape, start, candidates, beam)
+    order = after_restarts(landscape, lambda: build_order(landscape, start, candidates, beam))
     warn_of_failures(landscape, "the path avoids them")
     return composition_result(landscape, order)
 
-# %% ../nbs/02_compositional_testing.ipynb #784b9d06
+# %% ../nbs/02_compositional_testing.ipynb #707cbfee
 def checked_candidates(
     landscape: Landscape, start: Dim | None, candidates: Iterable[Dim] | None, beam: int = 1
 ) -> tuple[str, ...]:
-    """The names of all that a path may hold, its start included, if such a path can be searched."""
-    allowed = landscape.full if candidates is None else landscape.mask(candidates)
-    allowed |= 0 if start is None else landscape.mask([start])
-    if not allowed:
-        raise ValueError("candidate_dims is empty and there is no start_dim, so no path can begin.")
-    check_path(allowed.bit_count() - 1, landscape.n, checked_count(beam, "beam"))
-    return landscape.names_of(allowed)
+    """The names of all that a path may hold, its start included, if such a path can be searched.
 
-# %% ../nbs/02_compositional_testing.ipynb #226d44d2
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    start : str, int or None
+        The first dimension.
+    candidates : iterable of str or int, optional
+        The dimensions to choose from; by default all.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    """
+    pool = landscape.mask(landscape.names if candidates is None else candidates)
+    if start is not None:
+        pool |= landscape.mask([start])
+    if not pool:
+        raise ValueError("candidate_dims is empty and there is no start_dim, so no path can begin.")
+    check_path(pool.bit_count() - 1, landscape.n, checked_count(beam, "beam"))
+    return landscape.names_of(pool)
+
+# %% ../nbs/02_compositional_testing.ipynb #c39fd8a2
 def marginal_gains(losses: ArrayLike) -> Floats:
-    """The fall in loss at each step after the first."""
+    """The fall in loss at each step after the first.
+
+    Parameters
+    ----------
+    losses : array-like of float
+        The loss after each step.
+    """
     sequence = np.asarray(losses, dtype=float)
     if sequence.ndim != 1 or not len(sequence) or not np.isfinite(sequence).all():
         raise ValueError(f"Give a list of finite losses, one for each step, not {losses!r:.200}.")
     return np.asarray(sequence[:-1] - sequence[1:])
 
-
+# %% ../nbs/02_compositional_testing.ipynb #df723c0a
 def elbow(losses: ArrayLike, share: float = 0.1) -> int:
-    """The last step, counted from 0, that gains at least this share of the largest gain."""
+    """The last step, counted from 0, that gains at least this share of the largest gain.
+
+    Parameters
+    ----------
+    losses : array-like of float
+        The loss after each step.
+    share : float, default 0.1
+        The least gain that is worth having, as a share of the largest.
+    """
     if not 0 <= share <= 1:
         raise ValueError(f"share must lie between 0 and 1, not {share!r}.")
     gains = np.diff(np.maximum.accumulate(np.cumsum([0, *marginal_gains(losses)])))
     worthwhile = (gains > 0) & (gains >= share * gains.max(initial=0))
     return int(np.max(np.flatnonzero(worthwhile) + 1, initial=0))
 
-# %% ../nbs/02_compositional_testing.ipynb #bde5bb6a
+# %% ../nbs/02_compositional_testing.ipynb #3e838bfb
 def composition_table(
     landscape: Landscape, survey: Survey, start: Dim | None = None, beam: int = 1
 ) -> "pd.DataFrame":
-    """A row for each step: `added`, `dims`, `loss`, `gain` and the `gap` to the survey's best."""
+    """A row for each step: `added`, `dims`, `loss`, `gain` and the `gap` to the survey's best.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    survey : Survey
+        The subsets that were visited.
+    start : str or int, optional
+        The first dimension; by default whichever is best alone.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    """
     best = np.full(landscape.n + 2, np.inf)
     np.fmin.at(best, survey.sizes, survey.losses)
     reach = int(np.bincount(survey.sizes, minlength=landscape.n + 2)[1:].argmin())
@@ -232,47 +362,81 @@ def composition_table(
     table = _step_table(landscape, order, path_of(landscape, order))
     return table.assign(gap=np.maximum(table["loss"] - best[1 : len(table) + 1], 0))
 
-
+# %% ../nbs/02_compositional_testing.ipynb #38fa8e0a
 def _step_table(landscape: Landscape, added: Sequence[str], path: Sequence[int]) -> "pd.DataFrame":
     import pandas as pd
 
-    losses, dims = landscape.losses([0, *path]), [landscape.names_of(mask) for mask in path]
+    losses = landscape.losses([0, *path])
+    dims = [landscape.names_of(mask) for mask in path]
     gains = losses[:-1] - losses[1:]
     table = pd.DataFrame({"added": added, "dims": dims, "loss": losses[1:], "gain": gains})
     table.attrs = {"loss": landscape.source.loss_name, "names": landscape.names}
     return table
 
-# %% ../nbs/02_compositional_testing.ipynb #691960f3
+# %% ../nbs/02_compositional_testing.ipynb #825bedcf
+def _margin(landscape: Landscape, base: int) -> float:
+    """The margin at the best of `base` and its single dimensions."""
+    masks = as_masks([base, *(1 << dim for dim in indices_of(base))], landscape.n)
+    best = masks[ranking(masks, landscape.losses(masks), 1)]
+    return margin_on(landscape, int(best[0])) if len(best) else 0.0
+
+# %% ../nbs/02_compositional_testing.ipynb #d2840515
 def emergence(landscape: Landscape, order: Sequence[Dim]) -> "pd.DataFrame":
-    """For each step of an order: `gain`, `delta`, their `ratio`, and what is still `to_come`."""
+    """For each step of an order: `gain`, `delta`, their `ratio`, and what is still `to_come`.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    order : sequence of str or int
+        The dimensions, in the order in which they are added.
+    """
     path = path_of(landscape, order)
     names = [landscape.names[dim] for dim in resolve_dims(order, landscape.names)]
     table = _step_table(landscape, names, path).set_index("added")[["gain"]]
     deltas = {r.dim_name: r.delta_mae for r in ablation_profile(landscape, path[-1])}
-    table["delta"], margin = [deltas[name] for name in names], negligible(landscape, path[-1])
+    table["delta"] = [deltas[name] for name in names]
+    margin = _margin(landscape, path[-1])
     table["ratio"] = table["gain"] / table["delta"].where(table["delta"].abs() > margin)
     relations = [relation_of(excess, margin) for excess in table["gain"] - table["delta"]]
     return table.assign(to_come=relations).replace({"to_come": {"additive": "neither"}})
 
-# %% ../nbs/02_compositional_testing.ipynb #201e5eb7
+# %% ../nbs/02_compositional_testing.ipynb #8c6c08e0
 def low_ratio_runs(ratios: "pd.DataFrame", threshold: float = 0.3) -> list[tuple[str, ...]]:
-    """The book's clusters, from `emergence`. They hold complements that await their partners."""
+    """The book's clusters, from `emergence`. They hold complements that await their partners.
+
+    Parameters
+    ----------
+    ratios : DataFrame
+        From `emergence`.
+    threshold : float, default 0.3
+        The book's limit for a low ratio.
+    """
     runs = groupby(ratios.index, key=lambda name: ratios.loc[name, "ratio"] < threshold)
     return [tuple(run) for low, run in runs if low]
 
-# %% ../nbs/02_compositional_testing.ipynb #7710de11
+# %% ../nbs/02_compositional_testing.ipynb #726b2108
 def redundancy_clusters(
     landscape: Landscape, order: Sequence[Dim], threshold: float = 0.3
 ) -> list[tuple[str, ...]]:
-    """Groups of interchangeable dimensions, each led by its earliest member in `order`."""
-    dims, margin = (
-        resolve_dims(order, landscape.names),
-        negligible(landscape, landscape.mask(order)),
-    )
+    """Groups of interchangeable dimensions, each led by its earliest member in `order`.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    order : sequence of str or int
+        The dimensions to group, the preferred ones first.
+    threshold : float, default 0.3
+        The most that one may add to another, as a share of its worth alone.
+    """
+    dims = resolve_dims(order, landscape.names)
+    margin = _margin(landscape, mask_of(dims))
     bits = as_masks([1 << dim for dim in dims], landscape.n)
     alone = landscape.losses(bits)
     gains = alone[:, None] - landscape.losses(bits[:, None] | bits)  # of a column, given a row
-    worth, most = landscape.losses(0) - alone, np.fmax.reduce(gains)
+    worth = landscape.losses(0) - alone
+    most = np.fmax.reduce(gains)
     if (most > margin).any():  # an evaluate_fn's null loss may be an arbitrary penalty
         worth = np.fmin(worth, most)
     covered = (gains < threshold * worth) & (worth > margin)
@@ -282,41 +446,67 @@ def redundancy_clusters(
         clusters.setdefault(next(leaders, place), []).append(landscape.names[dim])
     return [tuple(cluster) for cluster in clusters.values() if len(cluster) > 1]
 
-# %% ../nbs/02_compositional_testing.ipynb #fb346fa5
+# %% ../nbs/02_compositional_testing.ipynb #c794e0f9
+def _partner(frozen: Landscape, base: int, dim: int, margin: float) -> tuple[str, float, str]:
+    """The name, Φ and relation of the dimension that interacts most with `dim`."""
+    others = [other for other in indices_of(base) if other != dim]
+    terms = terms_of(frozen, base, [(dim, other) for other in others], 2)
+    place = int(np.argsort(-np.abs(terms), kind="stable")[0])
+    phi = float(terms[place])
+    return frozen.names[others[place]] if abs(phi) > margin else "", phi, relation_of(phi, margin)
+
+# %% ../nbs/02_compositional_testing.ipynb #4e7c615b
 def reconcile(landscape: Landscape, order: Sequence[Dim]) -> "pd.DataFrame":
-    """The dimensions whose two ranks differ by more than one, each with its strongest partner."""
+    """The dimensions whose two ranks differ by more than one, each with its strongest partner.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    order : sequence of str or int
+        The dimensions, in the order in which they are added.
+    """
     import pandas as pd
 
-    dims, base = resolve_dims(order, landscape.names), landscape.mask(order)
-    frozen, margin, rows = frozen_at(landscape, base), negligible(landscape, base), []
+    dims = resolve_dims(order, landscape.names)
+    base = mask_of(dims)
+    frozen = frozen_at(landscape, base)
+    margin = _margin(landscape, base)
     ranked = [r.dim for r in ablation_profile(frozen, base) if r.active and r.importance_rank]
+    rows = []
     for ablation_rank, dim in enumerate(ranked, 1):
-        if abs((build_rank := dims.index(dim) + 1) - ablation_rank) > 1:
-            others = [other for other in dims if other != dim]
-            masks, signs = contrasts(base, [(dim, other) for other in others], 2)
-            terms = frozen.losses(masks) @ signs
-            place = int(np.argsort(-np.abs(terms), kind="stable")[0])
-            phi = terms[place]
-            partner = landscape.names[others[place]] if abs(phi) > margin else ""
-            name, relation = landscape.names[dim], relation_of(phi, margin)
-            rows.append((name, ablation_rank, build_rank, partner, phi, relation))
+        build_rank = dims.index(dim) + 1
+        if abs(build_rank - ablation_rank) > 1:
+            partner = _partner(frozen, base, dim, margin)
+            rows.append((landscape.names[dim], ablation_rank, build_rank, *partner))
     columns = ["name", "ablation_rank", "build_rank", "partner", "phi", "relation"]
     return pd.DataFrame(rows, columns=columns).set_index("name")
 
-# %% ../nbs/02_compositional_testing.ipynb #ccab5d1b
+# %% ../nbs/02_compositional_testing.ipynb #99bbb0b1
 @dataclass(frozen=True)
 class OrderStability:
-    """The paths from every start, by the start's name, and what they have in common."""
+    """The paths from every start, by the start's name, and what they have in common.
+
+    Parameters
+    ----------
+    orders, losses : dict of str to list
+        Each path's dimensions and losses.
+    core : tuple of str
+        The dimensions that no path can spare once it is within the margin of its least loss.
+    agreement : float
+        The share of pairs that come in the same order on every path; NaN if no pair is free to move
+        on two.
+    """
 
     orders: dict[str, list[str]]
     losses: dict[str, list[float]]
     core: tuple[str, ...]
-    agreement: float  # NaN if no pair is free to move on two paths
+    agreement: float
 
     def __repr__(self) -> str:
         return f"OrderStability(core={self.core}, agreement={self.agreement:.2f})"
 
-
+# %% ../nbs/02_compositional_testing.ipynb #9175cc21
 def _agreement(orders: Sequence[Sequence[str]], names: Sequence[str]) -> float:
     places = [{name: place for place, name in enumerate(order) if place} for order in orders]
     ballots = [
@@ -326,15 +516,29 @@ def _agreement(orders: Sequence[Sequence[str]], names: Sequence[str]) -> float:
     unanimous = [len(set(votes)) == 1 for votes in ballots if len(votes) > 1]
     return sum(unanimous) / len(unanimous) if unanimous else np.nan
 
-# %% ../nbs/02_compositional_testing.ipynb #029a970c
+# %% ../nbs/02_compositional_testing.ipynb #fc680807
 def order_stability(
     landscape: Landscape, candidates: Iterable[Dim] | None = None, beam: int = 1
 ) -> OrderStability:
-    """Build from each candidate in turn, and compare the orders."""
+    """Build from each candidate that may stand alone, and compare the orders.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    candidates : iterable of str or int, optional
+        The dimensions to choose from; by default all.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    """
     names = checked_candidates(landscape, None, candidates, beam)
     core = landscape.mask(names)
-    orders, losses, margin = {}, {}, negligible(landscape, core)
+    margin = _margin(landscape, core)
+    orders = {}
+    losses = {}
     for start in names:
+        if not landscape.allowed.permits(landscape.mask([start])):
+            continue
         orders[start] = build_order(landscape, start, names, beam)
         path = path_of(landscape, orders[start])
         along = landscape.losses(path)
@@ -345,11 +549,21 @@ def order_stability(
     agreement = _agreement(list(orders.values()), names)
     return OrderStability(orders, losses, landscape.names_of(core), agreement)
 
-# %% ../nbs/02_compositional_testing.ipynb #7d45f534
+# %% ../nbs/02_compositional_testing.ipynb #363424d7
 def block_composition(
     landscape: Landscape, blocks: Mapping[str, Iterable[Dim]], beam: int = 1
 ) -> "pd.DataFrame":
-    """Add a whole block at each step: `added, dims, loss, gain`. Other dimensions stay off."""
+    """Add a whole block at each step: `added, dims, loss, gain`. Other dimensions stay off.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    blocks : dict
+        Each block's label, and its dimensions.
+    beam : int, default 1
+        How many subsets to keep after each step.
+    """
     labels: dict[int, str] = {}
     for label, dims in blocks.items():
         if not (mask := landscape.mask(dims)):

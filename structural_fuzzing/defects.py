@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEATURE_GROUPS', 'GROUP_NAMES', 'TARGETS', 'defect_log_odds', 'make_defect_data', 'make_evaluate_fn']
 
-# %% ../nbs/library/defects.ipynb #eb72b691
+# %% ../nbs/library/defects.ipynb #a9ffad5d
 from collections.abc import Callable
 from functools import cache
 
@@ -17,7 +17,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from .masks import Floats
+from .masks import Floats, Indices
 
 # %% ../nbs/library/defects.ipynb #67cb32d9
 FEATURE_GROUPS = {
@@ -58,9 +58,17 @@ def _draw_metrics(n: int, rng: np.random.Generator) -> pd.DataFrame:
         }
     )
 
-# %% ../nbs/library/defects.ipynb #b4b7520d
+# %% ../nbs/library/defects.ipynb #90e1fc67
 def defect_log_odds(X: pd.DataFrame, signal: float = 1) -> Floats:
-    """The part of each module's log-odds of a defect that its metrics determine."""
+    """The part of each module's log-odds of a defect that its metrics determine.
+
+    Parameters
+    ----------
+    X : DataFrame
+        Metrics from `make_defect_data`.
+    signal : float, default 1
+        The factor on the book's coefficients. At 10, the planted groups can be recovered.
+    """
     if not 0 <= signal < np.inf:
         raise ValueError(f"signal must be zero or more, not {signal!r}.")
     terms = [X["cyclomatic"], X["essential"], X["design"], X["revisions"], X["authors"]]
@@ -68,17 +76,43 @@ def defect_log_odds(X: pd.DataFrame, signal: float = 1) -> Floats:
     risk = np.array([0.1, 0.15, 0.05, 0.12, 0.1, 0.08, 0.03]) @ np.log1p(terms)
     return np.asarray((risk.mean() - 3) / max(signal, 1) + signal * (risk - risk.mean()))
 
-
+# %% ../nbs/library/defects.ipynb #d953c73e
 def make_defect_data(
     n_samples: int = 1000, seed: int = 42, *, signal: float = 1
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Sixteen metrics of simulated modules, and 1 for each module that has a defect."""
+    """Sixteen metrics of simulated modules, and 1 for each module that has a defect.
+
+    Parameters
+    ----------
+    n_samples : int, default 1000
+        The number of modules.
+    seed : int, default 42
+        The seed of the data.
+    signal : float, default 1
+        The factor on the book's coefficients. At 10, the planted groups can be recovered.
+
+    Returns
+    -------
+    (DataFrame, Series)
+        The metrics, and the labels.
+    """
     rng = np.random.default_rng(seed)
     X = _draw_metrics(n_samples, rng)
     probability = expit(defect_log_odds(X, signal) + rng.normal(0, 0.5, n_samples))
     return X, pd.Series(rng.random(n_samples) < probability, name="defective").astype(int)
 
-# %% ../nbs/library/defects.ipynb #ace24a67
+# %% ../nbs/library/defects.ipynb #994c9a88
+def _misses(y: Indices, probability: Floats) -> dict[str, float]:
+    predicted = probability.argmax(axis=1)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        y, predicted, average="binary", zero_division=0
+    )
+    accuracy = metrics.accuracy_score(y, predicted)
+    scores = accuracy, precision, recall, f1, metrics.roc_auc_score(y, probability[:, 1])
+    pairs = zip(TARGETS.items(), scores, strict=True)
+    return {name: float(100 * score - target) for (name, target), score in pairs}
+
+# %% ../nbs/library/defects.ipynb #5a2c5ae9
 def make_evaluate_fn(
     n_samples: int = 1000, test_fraction: float = 0.3, seed: int = 42, *, signal: float = 1
 ) -> Callable[[Floats], tuple[float, dict[str, float]]]:
@@ -86,6 +120,17 @@ def make_evaluate_fn(
 
     Its named errors are five test-set metrics in per cent, less their `TARGETS`. Its error is
     the mean of their absolute values.
+
+    Parameters
+    ----------
+    n_samples : int, default 1000
+        The number of modules.
+    test_fraction : float, default 0.3
+        The share of them that is held out.
+    seed : int, default 42
+        The seed of the data, the split and the forests.
+    signal : float, default 1
+        The factor on the book's coefficients. At 10, the planted groups can be recovered.
     """
     X, y = make_defect_data(n_samples, seed, signal=signal)
     X_train, X_test, y_train, y_test = train_test_split(
@@ -98,16 +143,7 @@ def make_evaluate_fn(
         columns = [column for group, on in groups if on for column in group]
         model = RandomForestClassifier(50, random_state=seed) if columns else DummyClassifier()
         probability = model.fit(X_train[:, columns], y_train).predict_proba(X_test[:, columns])
-        predicted = probability.argmax(axis=1)
-        scores = (
-            metrics.accuracy_score(y_test, predicted),
-            *metrics.precision_recall_fscore_support(
-                y_test, predicted, average="binary", zero_division=0
-            )[:3],
-            metrics.roc_auc_score(y_test, probability[:, 1]),
-        )
-        pairs = zip(TARGETS.items(), scores, strict=True)
-        return {name: float(100 * score - target) for (name, target), score in pairs}
+        return _misses(y_test, probability)
 
     def evaluate_fn(params: Floats) -> tuple[float, dict[str, float]]:
         errors = dict(misses(tuple((np.asarray(params) < 1000).tolist())))

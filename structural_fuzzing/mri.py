@@ -20,30 +20,50 @@ from .functions.probing import Probe, each_warning_once
 from .landscape.validation import checked_amount, checked_count
 from .masks import Floats
 
-# %% ../nbs/library/mri.ipynb #9e75c976
+# %% ../nbs/library/mri.ipynb #bcc70e0d
 @dataclass(frozen=True)
 class ModelRobustnessIndex:
-    """The changes in error under random perturbations. A trial that fails counts as infinite."""
+    """The changes in error under random perturbations. A trial that fails counts as infinite.
+
+    Parameters
+    ----------
+    mri : float
+        The index, in the error's units. Lower is more robust.
+    mean_omega, p75_omega, p95_omega : float
+        The mean and two percentiles of ω, the absolute change in error.
+    n_perturbations : int
+        The number of trials.
+    worst_case_mae : float
+        The largest error in any trial.
+    perturbation_errors : list of float
+        Each trial's ω.
+    """
 
     mri: float
     mean_omega: float
     p75_omega: float
     p95_omega: float
     n_perturbations: int
-    worst_case_mae: float  # the largest error in any trial
-    perturbation_errors: list[float] = field(repr=False)  # each trial's ω
+    worst_case_mae: float
+    perturbation_errors: list[float] = field(repr=False)
 
     @property
     def values_matter(self) -> bool:
         """Whether any trial changed the error. If none did, an index of 0 shows no robustness."""
         return any(self.perturbation_errors)
 
-# %% ../nbs/library/mri.ipynb #10d384f0
+# %% ../nbs/library/mri.ipynb #49ac35a2
 MAX_PERTURBATIONS = 10**6
 
 
 def check_mri_settings(n_perturbations: int, scale: float, weights: Sequence[float]) -> None:
-    """Refuse settings that give no meaningful index."""
+    """Refuse settings that give no meaningful index.
+
+    Parameters
+    ----------
+    n_perturbations, scale, weights : int, float, sequence of float
+        As for `compute_mri`.
+    """
     if checked_count(n_perturbations, "The number of perturbations") > MAX_PERTURBATIONS:
         raise ValueError(f"The number of perturbations may be at most {MAX_PERTURBATIONS:,}.")
     if not 0 < checked_amount(scale, "The perturbations' scale") <= 50:
@@ -64,7 +84,7 @@ def _kept_on(probe: Probe, dim: int, draws: Floats) -> Floats:
     furthest = [base, *outward][bisect_left(outward, True, key=partial(probe.switches_off, dim))]
     return np.where(toward * draws > toward * furthest, furthest, draws)
 
-# %% ../nbs/library/mri.ipynb #6447a625
+# %% ../nbs/library/mri.ipynb #9805fbc3
 def robustness(
     probe: Probe,
     n_perturbations: int,
@@ -72,33 +92,70 @@ def robustness(
     weights: Sequence[float],
     rng: np.random.Generator,
 ) -> ModelRobustnessIndex:
-    """The index around a probe's parameters."""
+    """The index around a probe's parameters.
+
+    Parameters
+    ----------
+    probe : Probe
+        The model, and the values to move away from.
+    n_perturbations, scale, weights : int, float, sequence of float
+        As for `compute_mri`.
+    rng : Generator
+        The source of the factors.
+    """
     factors = np.exp(rng.normal(0, scale, (n_perturbations, len(probe.params))))
     trials = np.tile(probe.params, (n_perturbations, 1))
     for dim in probe.active:
         trials[:, dim] = _kept_on(probe, dim, trials[:, dim] * factors[:, dim])
-    losses = np.array([probe.at(trial)[0] for trial in trials])
+    losses = np.array([probe.objective.attempt(trial)[0] for trial in trials])
     omega = np.abs(losses - probe.loss)
     with np.errstate(invalid="ignore"):  # interpolating towards a failed trial gives NaN
         tails = np.fmin(np.percentile(omega, [75, 95]), math.inf).tolist()
-    mean, p75, p95 = parts = [float(omega.mean()), *tails]
+    parts = [float(omega.mean()), *tails]
+    mean, p75, p95 = parts
     index = sum(float(w) * part for w, part in zip(weights, parts, strict=True) if w)
     worst = float(losses.max())
     return ModelRobustnessIndex(index, mean, p75, p95, len(trials), worst, omega.tolist())
 
-# %% ../nbs/library/mri.ipynb #f504418b
+# %% ../nbs/library/mri.ipynb #cad7d5cf
 def compute_mri(
     params: ArrayLike,
     evaluate_fn: EvaluateFn,
     n_perturbations: int = 300,
-    scale: float = 0.5,  # the standard deviation of each factor's natural logarithm
-    weights: Sequence[float] = (0.5, 0.3, 0.2),  # of ω's mean, 75th and 95th percentile
-    rng: np.random.Generator | int | None = None,  # a generator or a seed; by default seed 42
+    scale: float = 0.5,
+    weights: Sequence[float] = (0.5, 0.3, 0.2),
+    rng: np.random.Generator | int | None = None,
     *,
     inactive_value: float = 1e6,
-    bounds: tuple[float, float] = DEFAULT_BOUNDS,  # values in this range never mean "off"
+    bounds: tuple[float, float] = DEFAULT_BOUNDS,
 ) -> ModelRobustnessIndex:
-    """Perturb the active parameters at random, and sum up how much the error moves."""
+    """Perturb the active parameters at random, and sum up how much the error moves.
+
+    Parameters
+    ----------
+    params : array-like of float
+        A value for each dimension, with `inactive_value` where it is off.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    n_perturbations : int, default 300
+        The number of trials.
+    scale : float, default 0.5
+        The standard deviation of each factor's natural logarithm.
+    weights : sequence of float, default (0.5, 0.3, 0.2)
+        The weights of the mean change in error, and of its 75th and 95th percentiles.
+    rng : Generator or int, optional
+        A generator or a seed; by default seed 42.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off.
+    bounds : (float, float), default (0.01, 100)
+        The range of values that never mean "off".
+
+    Returns
+    -------
+    ModelRobustnessIndex
+        The index and its parts.
+    """
     check_mri_settings(n_perturbations, scale, weights)
     generator = np.random.default_rng(42 if rng is None else rng)
     names = [f"dimension {dim}" for dim in range(np.size(params))]

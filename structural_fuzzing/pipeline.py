@@ -5,82 +5,90 @@
 # %% auto #0
 __all__ = ['StructuralFuzzReport', 'run_campaign']
 
-# %% ../nbs/library/pipeline.ipynb #6ad9ef73
+# %% ../nbs/library/pipeline.ipynb #471ca7fc
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.random import default_rng
 
-from .adversarial import AdversarialResult, thresholds
+from .adversarial import thresholds
 from .baselines import backward_path, forward_path
 from structural_fuzzing.compositional import (
-    CompositionResult,
     build_order,
     checked_candidates,
     composition_result,
     redundancy_clusters,
 )
 from structural_fuzzing.core import (
-    GridSource,
     Search,
-    SubsetResult,
+    masks_to_sweep,
     ranked_results,
     searched_landscape,
     subset_results,
     sweep,
 )
-from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn, Objective
+from .functions.objective import DEFAULT_BOUNDS, Bounds, EvaluateFn
 from .functions.probing import Probe, each_warning_once
+from .functions.remarks import noise_remark
+from .functions.restarts import after_restarts
+from .functions.sources import FunctionLandscape
 from .interactions import pair_matrix
 from .landscape import Landscape, Survey
 from .landscape.validation import Dim, checked_amount, checked_count
-from .masks import Floats, mask_of
-from .mri import ModelRobustnessIndex, check_mri_settings, robustness
-from .pareto import pareto_frontier
-from .report.campaign import as_html, as_text, sections
-from structural_fuzzing.sensitivity import (
-    SensitivityResult,
-    ablation_profile,
-    frozen_at,
-    negligible,
-)
+from .markup import Block, Bullets, Heading, as_html, as_text
+from .masks import Masks, ranking
+from .mri import check_mri_settings, robustness
+from .pareto import margin_on, pareto_frontier
+from .report.campaign import Measures, sections
+from .sensitivity import ablation_profile, frozen_at
 from .store import CachePath
 
 if TYPE_CHECKING:
     from structural_fuzzing.study import Study
 
-# %% ../nbs/library/pipeline.ipynb #c6f18770
+# %% ../nbs/library/pipeline.ipynb #b27c1fe9
 @dataclass(frozen=True, eq=False, repr=False)
-class StructuralFuzzReport:
-    """What a campaign found. An analysis that needed a failed subset is `None` or empty."""
+class StructuralFuzzReport(Measures):
+    """What a campaign found. An analysis that needed a failed subset is `None` or empty.
 
-    dim_names: list[str]
-    subset_results: list[SubsetResult]  # best first
-    pareto_results: list[SubsetResult]  # smallest first
-    sensitivity_results: list[SensitivityResult]
-    mri_result: ModelRobustnessIndex | None  # None under search="switch", which has no values
-    adversarial_results: list[AdversarialResult]
-    composition_result: CompositionResult | None
-    forward_results: list[SubsetResult] = field(default_factory=list)
-    backward_results: list[SubsetResult] = field(default_factory=list)
-    interaction_matrix: Floats | None = None  # Φ, in the order of dim_names
-    clusters: list[tuple[str, ...]] = field(default_factory=list)  # interchangeable dimensions
-    null_result: SubsetResult | None = None  # with every dimension off
-    margin: float = 0  # the summary ignores an effect this small
-    failures: dict[tuple[str, ...], str] = field(default_factory=dict)  # each subset's cause
-    omissions: list[str] = field(default_factory=list)  # a sentence for each analysis left out
+    Attributes
+    ----------
+    dim_names : list of str
+        The dimensions.
+    subset_results, pareto_results : list of SubsetResult
+        The enumerated subsets, best first, and their front, smallest first.
+    sensitivity_results : list of SensitivityResult
+        Each dimension's Δ, frozen at the best subset's values.
+    mri_result : ModelRobustnessIndex or None
+        None under ``search="switch"``, which has no values to move.
+    adversarial_results : list of AdversarialResult
+        The thresholds of the best subset's values.
+    composition_result : CompositionResult or None
+        The model built one dimension at a time.
+    forward_results, backward_results : list of SubsetResult
+        The two stepwise baselines.
+    interaction_matrix : ndarray or None
+        Φ in the order of `dim_names`, frozen at the optimum with every dimension on.
+    clusters : list of tuple of str
+        Groups of interchangeable dimensions.
+    null_result : SubsetResult or None
+        The model with every dimension off.
+    margin : float
+        The study's margin. The summary ignores an effect this small.
+    failures : dict of tuple to str
+        Why the model failed on each subset that did.
+    omissions : list of str
+        A sentence for each analysis that was left out.
+    """
+
     _make_study: "Callable[[], Study] | None" = None
-
-    def summary(self) -> str:
-        """The findings in plain sentences and small tables."""
-        return as_text(sections(self))
 
     @cached_property
     def study(self) -> "Study":
-        """The same subsets as a `Study`, for its tables and figures. It has no intervals."""
+        """The refitted subsets as a `Study`, with its recommendation, verdicts and figures."""
         if self._make_study is None:
             raise ValueError(
                 "A study needs the model, which a copied or unpickled report doesn't hold. "
@@ -88,139 +96,248 @@ class StructuralFuzzReport:
             )
         return self._make_study()
 
+    def summary(self) -> str:
+        """The study's findings, then the book's measures in small tables."""
+        return as_text(self._blocks())
+
+    @cached_property
+    def _findings(self) -> list[str]:
+        return self.study.summary().splitlines() if self._make_study else []
+
+    def _blocks(self) -> list[Block]:
+        opening: list[Block] = [Heading("Findings"), Bullets(self._findings)]
+        return opening + sections(self) if self._findings else sections(self)
+
     def __getstate__(self) -> dict[str, Any]:
-        # The results can be pickled even where the user's function can't.
-        return {k: v for k, v in vars(self).items() if k not in ("_make_study", "study")}
+        state = {"_findings": self._findings} | vars(self)
+        return {name: state[name] for name in state if name not in ("_make_study", "study")}
 
     def __repr__(self) -> str:
         best = f", best={self.subset_results[0]}" if self.subset_results else ""
         return f"StructuralFuzzReport({len(self.subset_results):,} subsets{best})"
 
     def _repr_html_(self) -> str:
-        return as_html(sections(self))
+        return as_html(self._blocks())
 
-# %% ../nbs/library/pipeline.ipynb #507edd6b
-def _study(
-    landscape: Landscape, swept: Survey, ablation: Landscape, settings: dict[str, str]
-) -> "Study":
+# %% ../nbs/library/pipeline.ipynb #f5dbfe1b
+def _study(landscape: Landscape, swept: Survey, max_subset_dims: int) -> "Study":
     from structural_fuzzing.study import Study
 
     masks = np.insert(swept.masks, 0, 0)
     survey = Survey(masks, landscape.losses(masks), swept.possible + 1)
-    return Study(landscape, survey, ablation=ablation, settings=settings)
+    return Study(landscape, survey, settings={"max_subset_dims": max_subset_dims})
+
+# %% ../nbs/library/pipeline.ipynb #3a3e97fc
+def _best_of(landscape: Landscape, masks: Masks) -> list[int]:
+    """The best of these subsets in a list, which is empty if they all fail."""
+    return list(masks[ranking(masks, landscape.losses(masks), 1)].tolist())
 
 
-def _settings(landscape: Landscape, search: Search | None, **others: object) -> dict[str, str]:
-    method: str = search or "adaptive"
-    if isinstance(source := landscape.source, GridSource):
-        others, method = (
-            dict(zip(["n_grid", "n_random"], source.effort, strict=True)) | others,
-            "grid",
-        )
-    return {"search": method} | {name: repr(value) for name, value in others.items()}
+def _check_noise(landscape: FunctionLandscape, masks: Masks) -> None:
+    source = landscape.source
+    known = source.noise
+    for mask in _best_of(landscape, masks):
+        source.measure_noise(mask, landscape.outcomes[mask])
+    if source.noise and not known:
+        warnings.warn(noise_remark(source.noise), stacklevel=3)
 
-# %% ../nbs/library/pipeline.ipynb #89bfe450
-def _compose(
-    landscape: Landscape,
-    start: Dim | None,
-    candidates: Sequence[str],
-    profile: Sequence[SensitivityResult],
-) -> CompositionResult | None:
+# %% ../nbs/library/pipeline.ipynb #e3fadf7a
+class _Freezer:
+    """Freezes a landscape at each subset's present optimum, once."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape = landscape
+        self.frozen: dict[tuple[int, float], Landscape] = {}
+
+    def __call__(self, mask: int) -> Landscape:
+        landscape = self.landscape
+        key = mask, landscape.outcomes[mask].loss
+        if key not in self.frozen:
+            self.frozen[key] = frozen_at(
+                landscape, mask, n_jobs=landscape.n_jobs, cache=landscape.cache
+            )
+        return self.frozen[key]
+
+    def failures(self) -> dict[tuple[str, ...], str]:
+        """Why each subset failed, whether frozen or refitted."""
+        failed: dict[int, str] = {}
+        for landscape in [*self.frozen.values(), self.landscape]:
+            failed |= landscape.failures
+        return {self.landscape.names_of(mask): failed[mask] for mask in sorted(failed)}
+
+# %% ../nbs/library/pipeline.ipynb #0984d1b2
+def _order(
+    landscape: Landscape, frozen: Landscape, best: int, start: Dim | None, candidates: Sequence[str]
+) -> list[str]:
     if start is None:
+        profile = ablation_profile(frozen, best)
         usable = (r for r in profile if r.active and 1 << r.dim not in landscape.failures)
         start = next((r.dim for r in usable if r.dim_name in candidates), None)
     elif landscape.mask([start]) in landscape.failures:
-        return None
-    order = build_order(landscape, start, candidates)
-    return composition_result(landscape, order) if order else None
+        return []
+    return build_order(landscape, start, candidates)
+
+# %% ../nbs/library/pipeline.ipynb #0a42ba6b
+class _Paths(NamedTuple):
+    best: int
+    order: list[str]
+    forward: list[int]
+    backward: list[int]
 
 
-def _omissions(
-    landscape: Landscape, built: CompositionResult | None, steps: int, run_baselines: bool
-) -> list[str]:
+def _paths(
+    landscape: Landscape,
+    masks: Masks,
+    freeze: Callable[[int], Landscape],
+    start: Dim | None,
+    candidates: Sequence[str],
+    run_baselines: bool,
+) -> _Paths:
+    [best] = _best_of(landscape, masks)
+    order = _order(landscape, freeze(best), best, start, candidates)
+    whole = bool(np.isfinite(landscape.losses(landscape.full)))
+    if whole:
+        ablation_profile(landscape)
+    forward = forward_path(landscape) if run_baselines else []
+    backward = backward_path(landscape) if run_baselines and whole else []
+    return _Paths(best, order, forward, backward)
+
+# %% ../nbs/library/pipeline.ipynb #acee9f32
+def _omissions(order: list[str], steps: int, whole: bool, run_baselines: bool) -> list[str]:
     notes = []
-    if built is None:
+    if not order:
         notes.append("There is no composition, because the model fails on its start alone.")
-    elif len(built.order) < steps:
+    elif len(order) < steps:
         notes.append("The composition ends early, because every next step fails.")
-    if landscape.full in landscape.failures:
-        lost = "interaction matrix" + " and no backward elimination" * bool(run_baselines)
+    if not whole:
+        lost = "interaction matrix"
+        if run_baselines:
+            lost += " and no backward elimination"
         notes.append(f"There is no {lost}, because the model fails with every dimension on.")
     return notes
 
-# %% ../nbs/library/pipeline.ipynb #eb47a84e
+# %% ../nbs/library/pipeline.ipynb #b000c6de
 def run_campaign(
     dim_names: Sequence[str],
     evaluate_fn: EvaluateFn,
-    max_subset_dims: int = 4,  # caps the enumeration; the stepwise paths go on to every dimension
+    max_subset_dims: int = 4,
     n_mri_perturbations: int = 300,
     mri_scale: float = 0.5,
     mri_weights: Sequence[float] = (0.5, 0.3, 0.2),
-    start_dim: Dim | None = None,  # of the composition; by default the most important candidate
-    candidate_dims: Sequence[Dim] | None = None,  # for the composition; by default all
+    start_dim: Dim | None = None,
+    candidate_dims: Sequence[Dim] | None = None,
     run_baselines: bool = True,
-    adversarial_tolerance: float = 0.5,  # in the named errors' units
+    adversarial_tolerance: float = 0.5,
     inactive_value: float = 1e6,
     n_grid: int | None = None,
     n_random: int | None = None,
-    verbose: bool = True,  # show a progress bar
+    verbose: bool = True,
     *,
-    search: Search | None = None,  # "adaptive", unless n_grid or n_random is given
-    bounds: Bounds = DEFAULT_BOUNDS,  # (low, high), or such a pair for each name in a dict
-    seed: int = 42,  # of the search and of the perturbations
+    search: Search | None = None,
+    bounds: Bounds = DEFAULT_BOUNDS,
+    seed: int = 42,
     n_jobs: int | None = None,
-    cache: CachePath | None = None,  # an SQLite file that keeps finished subsets
+    cache: CachePath | None = None,
 ) -> StructuralFuzzReport:
-    """Enumerate, ablate, perturb and compose a model, optimising each subset at most once."""
+    """Enumerate, compose, ablate and perturb a model whose dimensions can be switched off.
+
+    The function should give the same error for the same values. For noisy runs use `ablate`,
+    and for a curve that is fitted to rows of data use `fuzz_terms`.
+
+    Parameters
+    ----------
+    dim_names : sequence of str
+        The names of the dimensions.
+    evaluate_fn : callable
+        Takes a vector with a value for each dimension. Returns the error to minimise, and a dict of
+        named errors, which may be empty.
+    max_subset_dims : int, default 4
+        The size of the largest enumerated subsets. The stepwise paths go on to every dimension.
+    n_mri_perturbations : int, default 300
+        The trials of the robustness index.
+    mri_scale : float, default 0.5
+        The standard deviation of the logarithm of each trial's factors.
+    mri_weights : sequence of float, default (0.5, 0.3, 0.2)
+        The index's weights on the mean change in error, and on its 75th and 95th percentiles.
+    start_dim : str or int, optional
+        Where the composition starts; by default at the most important candidate.
+    candidate_dims : sequence of str or int, optional
+        The dimensions that the composition may add; by default all.
+    run_baselines : bool, default True
+        Whether to run forward selection and backward elimination.
+    adversarial_tolerance : float, default 0.5
+        How far a named error must move to mark a threshold, in its own units.
+    inactive_value : float, default 1e6
+        The value that switches a dimension off. Pass 0 if a parameter multiplies its term.
+    n_grid : int, optional
+        The grid's values for each dimension, in subsets of one or two; 20 by default.
+    n_random : int, optional
+        The grid search's random draws for a larger subset; 5,000 by default.
+    verbose : bool, default True
+        Whether to show a progress bar.
+    search : {"adaptive", "grid", "switch"}, optional
+        How to find a subset's best values. It is adaptive unless `n_grid` or `n_random` is given.
+    bounds : (float, float) or dict, default (0.01, 100)
+        The positive range to search, or such a range for each name.
+    seed : int, default 42
+        The seed of the search and of the perturbations.
+    n_jobs : int, optional
+        The number of worker processes; -1 for one on each core.
+    cache : str or path, optional
+        An SQLite file that keeps finished subsets, so that a run can resume.
+
+    Returns
+    -------
+    StructuralFuzzReport
+        The book's measures, and a `study` that judges by refitted losses.
+    """
     checked_count(max_subset_dims, "max_subset_dims")
     check_mri_settings(n_mri_perturbations, mri_scale, mri_weights)
     tolerance = checked_amount(adversarial_tolerance, "adversarial_tolerance")
     landscape = searched_landscape(
-        dim_names, evaluate_fn, inactive_value, n_grid, n_random,
-        search=search, bounds=bounds, seed=seed, n_jobs=n_jobs, cache=cache, progress=verbose,
+        dim_names, evaluate_fn, inactive_value, n_grid, n_random, search=search, bounds=bounds,
+        seed=seed, max_dims=max_subset_dims, n_jobs=n_jobs, cache=cache, progress=verbose,
     )  # fmt: skip
     candidates = checked_candidates(landscape, start_dim, candidate_dims)
     checked_candidates(landscape, None, None)  # the matrix and the baselines take in every pair
-    freeze = lru_cache(partial(frozen_at, landscape, n_jobs=n_jobs, cache=cache))
+    masks = masks_to_sweep(landscape, max_subset_dims)
+    freeze = _Freezer(landscape)
 
     with each_warning_once():
+        _check_noise(landscape, masks_to_sweep(landscape, 1))
         survey = sweep(landscape, max_subset_dims)
-        results = ranked_results(landscape, survey)
-        null = subset_results(landscape, [0])[0] if np.isfinite(landscape.losses(0)) else None
-        front, best = pareto_frontier(results), mask_of(results[0].dims)
-        profile = ablation_profile(freeze(best), best)
-
+        if not _best_of(landscape, masks):
+            ranked_results(landscape, survey)  # raises, with the first failure
+        visit = partial(_paths, landscape, masks, freeze, start_dim, candidates, run_baselines)
+        best, order, forward, backward = after_restarts(landscape, visit)
+        _check_noise(landscape, masks)
+        results = ranked_results(landscape, replace(survey, losses=landscape.losses(masks)))
+        landscape.losses(0)
+        whole = landscape.full in landscape.outcomes
         index, found = None, []
         if search != "switch":
-            objective = Objective(landscape.names, evaluate_fn, inactive_value)
-            probe, rng = Probe(objective, results[0].param_values, bounds), default_rng(seed)
+            probe = Probe(landscape.source.objective, results[0].param_values, bounds)
+            rng = np.random.default_rng(seed)
             index = robustness(probe, n_mri_perturbations, mri_scale, mri_weights, rng)
             found = [result for dim in probe.active for result in thresholds(probe, dim, tolerance)]
-
-        # The path comes first, so that the search of the full model starts from its last step.
-        built = _compose(landscape, start_dim, candidates, profile)
-        whole = bool(np.isfinite(landscape.losses(landscape.full)))
-        ablation = freeze(landscape.full) if whole else landscape
-        phi = pair_matrix(ablation) if whole else None
-        forward = subset_results(landscape, forward_path(landscape) if run_baselines else [])
-        backward = subset_results(
-            landscape, backward_path(landscape) if run_baselines and whole else []
+        report = StructuralFuzzReport(
+            dim_names=list(landscape.names),
+            subset_results=results,
+            pareto_results=pareto_frontier(results),
+            sensitivity_results=ablation_profile(freeze(best), best),
+            mri_result=index,
+            adversarial_results=found,
+            composition_result=composition_result(landscape, order) if order else None,
+            forward_results=subset_results(landscape, forward),
+            backward_results=subset_results(landscape, backward),
+            interaction_matrix=pair_matrix(freeze(landscape.full)) if whole else None,
+            clusters=redundancy_clusters(landscape, landscape.names) if max_subset_dims > 1 else [],
+            null_result=subset_results(landscape, [0])[0] if 0 in landscape.outcomes else None,
+            margin=margin_on(landscape, _best_of(landscape, np.insert(masks, 0, 0))[0]),
+            failures=freeze.failures(),
+            omissions=_omissions(order, len(candidates), whole, run_baselines),
+            _make_study=partial(_study, landscape, survey, max_subset_dims),
         )
-
-    for result in forward + backward:
-        result.pareto_optimal = result in front
-    failed = freeze(best).failures | ablation.failures | landscape.failures
-    settings = _settings(
-        landscape, search, max_subset_dims=max_subset_dims, bounds=bounds,
-        inactive_value=inactive_value, seed=seed,
-    )  # fmt: skip
-    return StructuralFuzzReport(
-        list(landscape.names), results, front, profile, index, found, built, forward, backward,
-        interaction_matrix=phi,
-        clusters=redundancy_clusters(landscape, landscape.names) if max_subset_dims > 1 else [],
-        null_result=null,
-        margin=negligible(landscape, landscape.full),
-        failures={landscape.names_of(mask): failed[mask] for mask in sorted(failed)},
-        omissions=_omissions(landscape, built, len(candidates), run_baselines),
-        _make_study=partial(_study, landscape, survey, ablation, settings),
-    )  # fmt: skip
+    for result in report.forward_results + report.backward_results:
+        result.pareto_optimal = result in report.pareto_results
+    return report

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Probe', 'each_warning_once']
 
-# %% ../../nbs/library/functions/probing.ipynb #a3a9954f
+# %% ../../nbs/library/functions/probing.ipynb #cc677df2
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,58 +16,75 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .objective import Bounds, Objective
-from ..landscape.workers import gist_of
-from ..masks import Floats
-from ..source import ContractError
+from ..landscape.notices import gist_of
 
-# %% ../../nbs/library/functions/probing.ipynb #fafd18bf
+# %% ../../nbs/library/functions/probing.ipynb #bc6b409c
 class Probe:
-    """Evaluates an objective near one parameter vector. Where it fails, the error is infinite."""
+    """Evaluates an objective near one parameter vector. Where it fails, the error is infinite.
+
+    Parameters
+    ----------
+    objective : Objective
+        The model.
+    params : array-like of float
+        A value for each dimension, with `inactive_value` where it is off.
+    bounds : (float, float) or dict
+        The range of values that never mean "off", or such a range for each name.
+    """
 
     def __init__(self, objective: Objective, params: ArrayLike, bounds: Bounds) -> None:
-        self.objective, self.params = objective, objective.checked_params(params)
-        self.active: Sequence[int] = np.flatnonzero(
-            self.params != objective.inactive_value
-        ).tolist()
+        self.objective = objective
+        self.params = objective.checked_params(params)
+        self.active: list[int] = np.flatnonzero(self.params != objective.inactive_value).tolist()
         self._ranges = objective.checked_bounds(bounds).tolist()
         self.loss, self.errors = objective(self.params)
         if not math.isfinite(self.loss):
             raise ValueError(f"The error at params is {self.loss}, so no change can be measured.")
         self._moved: dict[tuple[int, float], tuple[float, dict[str, float]]] = {}
 
-    def at(self, params: Floats) -> tuple[float, dict[str, float]]:
-        """The error and the named errors at these parameters."""
-        try:
-            loss, errors = self.objective(params)
-        except ContractError:
-            raise
-        except Exception:
-            return math.inf, {}
-        return (loss, errors) if math.isfinite(loss) else (math.inf, {})
-
     def moved(self, dim: int, value: float) -> tuple[float, dict[str, float]]:
-        """The same with one value changed. Each is evaluated once."""
+        """The error and the named errors with one value changed. Each is evaluated once.
+
+        Parameters
+        ----------
+        dim : int
+            The dimension.
+        value : float
+            Its new value.
+        """
         if (dim, value) not in self._moved:
             params = self.params.copy()
             params[dim] = value
-            self._moved[dim, value] = self.at(params)
+            self._moved[dim, value] = self.objective.attempt(params)
         return self._moved[dim, value]
 
     def switches_off(self, dim: int, value: float) -> bool:
-        """Whether the model takes this value of an active dimension to mean "off"."""
-        off, (low, high) = self.objective.inactive_value, self._ranges[dim]
-        if value >= off if off > self.params[dim] else value <= off:
+        """Whether the model takes this value of an active dimension to mean "off".
+
+        Parameters
+        ----------
+        dim : int
+            The dimension.
+        value : float
+            The value.
+        """
+        off = self.objective.inactive_value
+        low, high = self._ranges[dim]
+        reached = value >= off if off > self.params[dim] else value <= off
+        if reached:
             return True
-        if value <= high if off > high else value >= low:
+        beyond_bounds = value > high if off > high else value < low
+        if not beyond_bounds:
             return False
         # Text is compared so that a named error of NaN equals itself.
         return repr(self.moved(dim, value)) == repr(self.moved(dim, off))
 
-# %% ../../nbs/library/functions/probing.ipynb #7ad764c6
+# %% ../../nbs/library/functions/probing.ipynb #e842ee44
 @contextmanager
 def each_warning_once() -> Iterator[None]:
     """Drop any warning that differs only in its numbers from one already shown."""
-    show, seen = warnings.showwarning, set()
+    show = warnings.showwarning
+    seen = set()
 
     def show_new(message: Warning | str, category: type[Warning], *place: Any) -> None:
         if (gist := gist_of(category, str(message))) not in seen:
