@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Trials', 'yardstick', 'scan', 'isolated', 'behind_a_ridge']
 
-# %% ../../nbs/library/functions/trials.ipynb #bb006609
+# %% ../../nbs/library/functions/trials.ipynb #d0399aed
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median_high
 
 import numpy as np
@@ -122,20 +122,33 @@ def isolated(trials: Trials, places: Iterable[int]) -> list[int]:
     chosen = chosen[~beaten & (values[chosen] > values.min()) & (values[chosen] < math.inf)]
     return list(chosen[np.argsort(values[chosen], kind="stable")].tolist())
 
-# %% ../../nbs/library/functions/trials.ipynb #40b90394
+# %% ../../nbs/library/functions/trials.ipynb #5c52831c
+_SHARES = np.array([[1 / 3], [2 / 3]])
+
+
+def _paths(start: Floats, end: Floats) -> Iterator[Floats]:
+    yield start + _SHARES * (end - start)
+    if np.count_nonzero(start != end) > 1:  # along one axis, the paths coincide
+        for bend in (math.log(1e4), -math.log(1e4)):
+            between = (1 - _SHARES) * np.exp(bend * start) + _SHARES * np.exp(bend * end)
+            yield (np.log(between) / bend).clip(0, 1)
+
+
 def behind_a_ridge(trials: Trials, point: Floats, value: float) -> bool:
-    """Whether the loss rises somewhere on the way from a point to the best one.
+    """Whether the loss rises somewhere on each path from a point to the best one.
 
     Parameters
     ----------
     trials : Trials
-        The record, which gains two points.
+        The record, which gains two to six points.
     point : ndarray
         Where to set out from.
     value : float
         The loss there.
     """
     best, lowest = trials.best()
-    between = trials.evaluate(point + share * (best - point) for share in (1 / 3, 2 / 3))
-    profile = [value, *between, lowest]
-    return profile != sorted(profile, reverse=True)
+    for path in _paths(point, best):
+        profile = [value, *trials.evaluate(path), lowest]
+        if profile == sorted(profile, reverse=True):
+            return False
+    return True
