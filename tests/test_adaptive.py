@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from benchmarks.searches import CONTINUOUS, STEPPED, campaign
+from benchmarks import mechanisms
+from benchmarks.searches import SMOOTH, STEPPED, campaign
 
-from structural_fuzzing.functions.adaptive import Trials, adaptive_search
+import structural_fuzzing as sf
+from structural_fuzzing.functions.adaptive import adaptive_search
+from structural_fuzzing.functions.trials import Trials
 
 
 def search(loss, k, starts=(), seed=0):
@@ -70,7 +73,7 @@ def test_neighbours_lead_it_to_a_narrow_pocket():
     assert search(pocket, 3, [[0.13, 0.77, np.nan], [np.nan, 0.77, 0.31]]).best()[1] == 0
 
 
-@pytest.mark.parametrize(("families", "fewer"), [(CONTINUOUS[1:7:2], 25), (STEPPED, 8)])
+@pytest.mark.parametrize(("families", "fewer"), [(SMOOTH[1:], 25), (STEPPED, 8)])
 def test_as_good_as_the_grid_in_far_fewer_evaluations(families, fewer):
     good, grid_calls, our_calls = [], 0, 0
     for family in families:
@@ -79,3 +82,40 @@ def test_as_good_as_the_grid_in_far_fewer_evaluations(families, fewer):
         good.extend(ours <= 1.01 * grid)
         grid_calls, our_calls = grid_calls + theirs, our_calls + mine
     assert np.mean(good) >= 0.95 and grid_calls >= fewer * our_calls
+
+
+def test_a_large_constant_in_the_loss_costs_no_precision():
+    point, _ = search(lambda p: 1e4 + np.cosh(5 * (p[0] - p[1] - 0.2)) + (p[1] - 0.3) ** 2, 2).best()
+    np.testing.assert_allclose(point, [0.5, 0.3], atol=0.01)
+
+
+def test_as_good_as_least_squares_on_an_oscillator():
+    residuals = mechanisms.oscillator(np.random.default_rng(7), 5)
+    losses, calls = mechanisms.searched(residuals, 5)
+    assert np.mean(losses <= 1.01 * mechanisms.references(residuals, 5)) >= 0.95
+    assert 10 * calls <= 79_100
+
+
+def test_a_subset_learns_a_narrow_well_from_its_superset():
+    def hidden_well(params):
+        a, b = params
+        return 2 - np.exp(-((np.log((a or 1e-9) / 7) / (1 if b else 0.002)) ** 2)) + 1e-3 * b, {}
+
+    options = {"dim_names": ["a", "b"], "evaluate_fn": hidden_well, "inactive_value": 0}
+    assert sf.enumerate_subsets(max_dims=1, **options)[0].mae == 2
+    assert sf.enumerate_subsets(**options)[0].dim_names == ("a",)
+    assert sf.forward_selection(**options)[0].mae == pytest.approx(1, abs=0.01)
+    assert sf.backward_elimination(**options)[1].mae == pytest.approx(1, abs=0.01)
+
+
+def test_one_subset_takes_each_search():
+    def model(params):
+        return np.sum(np.log(params[[0, 2, 3]] / [0.3, 2, 7]) ** 2), {}
+
+    found = {
+        search: sf.optimize_subset([3, 0, 2], list("abcd"), model, search=search)
+        for search in ("adaptive", "grid", "switch")
+    }
+    np.testing.assert_allclose(found["adaptive"].param_values, [0.3, 1e6, 2, 7], rtol=1e-3)
+    assert list(found["switch"].param_values) == [1, 1e6, 1, 1]
+    assert found["grid"] == sf.optimize_subset([3, 0, 2], list("abcd"), model)

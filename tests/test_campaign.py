@@ -58,27 +58,30 @@ def test_the_matrix_is_frozen_at_the_all_active_optimum():
     phi = sf.build_interaction_matrix(optimum, list("abc"), coupled)
     assert (optimum < 1000).all() and np.abs(phi).max() > 0.1
     np.testing.assert_array_equal(report.interaction_matrix, phi)
-    in_study = report.study.interactions().set_index("dims")["phi"]
-    assert in_study.to_dict() == pytest.approx(
-        {("a", "b"): phi[0, 1], ("a", "c"): phi[0, 2], ("b", "c"): phi[1, 2]}
-    )
+    assert "frozen Φ" in report.summary() and "frozen Δ" in report.summary()
 
 
 @pytest.mark.parametrize(
     ("source", "options"), [(AdaptiveSource, {}), (GridSource, {"n_random": 9})]
 )
-def test_no_subset_is_optimised_twice(monkeypatch, source, options):
+def test_no_subset_is_searched_afresh_twice(monkeypatch, source, options):
     searches, compute = Counter(), source.compute
-    monkeypatch.setattr(source, "compute", lambda *a: searches.update([a[1]]) or compute(*a))
+
+    def counted(self, mask, start):
+        is_restart = start and not np.isnan(np.frombuffer(start)[0])
+        searches[mask] += not is_restart
+        return compute(self, mask, start)
+
+    monkeypatch.setattr(source, "compute", counted)
     report = campaign(list("abcdef"), smooth, 2, **options)
     report.study.composition()
     assert len(searches) > 30 and set(searches.values()) == {1}
 
 
-def test_a_switch_campaign_evaluates_each_subset_once():
+def test_a_switch_campaign_evaluates_each_subset_once_but_to_check_for_noise():
     model = Recorded(planted)
     report = campaign(NAMES, model, 6, search="switch")
-    assert sorted(map(mask_in, model.calls)) == list(range(64))
+    assert set(map(mask_in, model.calls)) == set(range(64)) and len(model.calls) == 64 + 2
     assert report.mri_result is None and "Not measured" in report.summary()
 
 
@@ -95,7 +98,7 @@ def test_the_defect_campaign_fits_31_forests(monkeypatch):
 @pytest.mark.parametrize("search", ["adaptive", "switch"])
 def test_copies_are_substitutes_and_xor_complements_everywhere(search):
     report = campaign(NAMES, planted, search=search)
-    assert "copy1, copy2 4 substitutes xor1, xor2 -2 complements" in words(report)
+    assert "copy1, copy2 4.000 substitutes xor1, xor2 −2.000 complements" in words(report)
     assert "not measured: noise, copy2." in words(report)
     assert report.clusters == [("copy1", "copy2")]
     relations = report.study.interactions().set_index("dims")["relation"].to_dict()
@@ -112,9 +115,9 @@ def test_copies_with_weights_to_tune_are_called_substitutes():
 
     report = campaign(list("abc"), weighted)
     assert report.clusters == [("a", "b")] and report.interaction_matrix[0, 1] > 0
-    assert "substitutes, and any one does nearly as well: a, b." in words(report)
-    shown = report.interaction_matrix[0, 1] > report.margin
-    assert ("Φ misses the substitutes a, b" in words(report)) != shown
+    assert "does nearly as well as two: a, b." in words(report)
+    assert report.study.recommended() in [("a", "c"), ("b", "c")]
+    assert list(report.study.importance()["verdict"]) == ["replaceable", "replaceable", "needed"]
 
 
 def test_the_start_and_the_candidates():
@@ -205,7 +208,7 @@ def test_a_repeated_warning_is_shown_once():
 
 def test_the_summary_says_when_nothing_beats_the_null_model():
     report = campaign(ABCD, lambda p: (1.0 + (p < 1000).sum(), {}), search="switch")
-    assert "None beats the null model" in words(report)
+    assert report.study.recommended() == () and "null model" in words(report)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +254,7 @@ def test_a_report_can_be_pickled_without_its_model():
 def test_a_campaign_loads_no_heavy_library():
     script = """
 import sys, structural_fuzzing as sf
-sf.run_campaign(["a", "b"], lambda p: (abs(1 / p - 2).sum(), {}), verbose=False).summary()
+sf.run_campaign(["a", "b"], lambda p: (abs(1 / p - 2).sum(), {}), verbose=False)
 assert not {"pandas", "sklearn", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

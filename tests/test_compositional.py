@@ -10,6 +10,7 @@ from planted import (
     Recorded,
     failing_on,
     from_table,
+    mask_in,
     planted,
     random_table,
     smooth,
@@ -22,6 +23,8 @@ import structural_fuzzing as sf
 from structural_fuzzing import compositional as comp
 from structural_fuzzing.baselines import backward_path, forward_path
 from structural_fuzzing.core import searched_landscape, sweep
+from structural_fuzzing.landscape import Landscape
+from structural_fuzzing.landscape.allowed import Allowed
 
 ANSWERS = json.loads((Path(__file__).parent / "data" / "answers.json").read_text())
 DATA = {"hitters": sf.datasets.load_hitters, "hald_cement": sf.datasets.load_hald}
@@ -224,3 +227,22 @@ def test_blocks_move_together():
         comp.block_composition(landscape, {"a": ["solo"], "b": ["solo", "xor1"]})
     with pytest.raises(ValueError, match="'a' is empty"):
         comp.block_composition(landscape, {"a": []})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_sweep_or_path_steps_on_a_forbidden_subset(seed):
+    losses = random_table(seed, 5)
+    names, evaluate_fn = from_table(losses)
+    model = Recorded(evaluate_fn)
+    allowed = Allowed(names, requires={"d2": ["d0", "d1"]}, exclusive=[["d3", "d4"]])
+    landscape = Landscape(switched(names, model).source, allowed)
+    permitted = [m for m in range(32) if (m & 7 == 7 or not m & 4) and m & 24 != 24]
+    forward, backward = forward_path(landscape), backward_path(landscape)
+    assert len(forward) == len(backward) == 4 and backward[0] == min(15, 23, key=losses.item)
+    for before, after in zip([0, *forward], forward, strict=False):
+        steps = [m for m in permitted if m & before == before and (m ^ before).bit_count() == 1]
+        assert after == min(steps, key=losses.item)
+    assert set(comp.order_stability(landscape).orders) == {"d0", "d1", "d3", "d4"}
+    comp.reconcile(landscape, comp.build_order(landscape))
+    assert sweep(landscape, 5).masks.tolist() == permitted[1:]
+    assert sorted(map(mask_in, model.calls)) == permitted

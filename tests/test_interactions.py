@@ -21,6 +21,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 import structural_fuzzing as sf
 from structural_fuzzing import interactions as inter
+from structural_fuzzing.landscape import Landscape
+from structural_fuzzing.landscape.allowed import Allowed
+from structural_fuzzing.sensitivity import ablation_profile
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 10])
@@ -170,3 +173,17 @@ def test_an_untidy_model_changes_neither_the_result_nor_the_callers_array(analys
 def test_too_many_terms_are_refused():
     with pytest.raises(ValueError, match="too many"):
         inter.interaction_terms(switched(list(map(str, range(100))), pytest.fail), 5)
+
+
+def test_a_removed_dimension_takes_its_dependants_with_it():
+    f = random_table(0, 3)
+    names, evaluate_fn = from_table(f)
+    allowed = Allowed(names, requires={"d2": ["d0", "d1"]})
+    landscape = Landscape(switched(names, evaluate_fn).source, allowed)
+    deltas = {r.dim: r.delta_mae for r in ablation_profile(landscape)}
+    assert deltas == {0: f[0b010] - f[7], 1: f[0b001] - f[7], 2: f[0b011] - f[7]}
+    assert inter.ablation_contrasts(7, 2, allowed)[0] == [(0, 1)]
+    phi = inter.pair_matrix(landscape)
+    assert phi[0, 1] == pytest.approx(f[0] - f[1] - f[2] + f[7]) and np.isnan(phi[2, :2]).all()
+    with pytest.raises(ValueError, match="removed alone"):
+        inter.second_order(landscape, [0])

@@ -93,9 +93,29 @@ def beyond_the_bounds(rng, n):
     return observed(lambda p: p.T @ columns, truth, 0.3, rng)
 
 
+def competition(rng, n):
+    def slopes(x, y, growth, crowding, regrowth, rivalry, harvest):
+        return growth * (1 - crowding * x) - harvest, regrowth * (1 - y / 3) - rivalry * x
+
+    truth = [*rng.uniform([0.5, 0.1, 0.8, 0.1], [1.5, 0.4, 2, 0.5]), 0]
+    return observed(lambda p: solve(slopes, p, (-2, -1.5), 0.4, 25), truth, 0.05, rng)
+
+
+def resonance(rng, n):
+    drive = np.linspace(0.2, 6, 60)
+
+    def predict(p):
+        force, natural, friction, floor, tilt = p[..., None]
+        response = np.hypot(natural**2 - drive**2, (0.05 + friction) * drive)
+        return (1 + force) / response + floor + tilt * drive
+
+    return observed(predict, [*rng.uniform([1, 1.5, 0.1, 0.1], [4, 5, 0.5, 0.5]), 0], 0.05, rng)
+
+
+# The search was tuned on the first six, with seeds 0 to 2, and never on the last two.
 MODELS = [
     (predator_prey, 5), (epidemic, 5), (oscillator, 5), (two_waves, 5), (softmax_choices, 6),
-    (beyond_the_bounds, 5),
+    (beyond_the_bounds, 5), (competition, 5), (resonance, 5),
 ]  # fmt: skip
 
 
@@ -146,13 +166,17 @@ def searched(residuals, n):
 def figures():
     good, ours, grid = [], 0, 0
     for family, n in MODELS:
-        residuals = family(np.random.default_rng(100), n)
-        losses, calls = searched(residuals, n)
-        good.append(losses <= 1.01 * references(residuals, n))
-        ours, grid = ours + calls, grid + grid_evaluations(n, 4)
+        found = []
+        for seed in (100, 101, 102):
+            residuals = family(np.random.default_rng(seed), n)
+            losses, calls = searched(residuals, n)
+            found.extend(losses <= 1.01 * references(residuals, n))
+            ours, grid = ours + calls, grid + grid_evaluations(n, 4)
+        good.append(found)
     share, least = np.concatenate(good).mean(), min(map(np.mean, good))
     words = f"within 1% of the better of the grid and least squares on {share:.1%} of subsets"
+    words += f" (hardest kind: {least:.0%})"
     yield figure(
         f"Adaptive search, {len(MODELS)} kinds of mechanistic model", "the grid search", ours, grid,
-        unit="evaluations", target=10, check=(share >= 0.95, f"{words} (hardest kind: {least:.0%})"),
+        unit="evaluations", target=10, check=(share >= 0.95, words),
     )  # fmt: skip

@@ -4,10 +4,15 @@ A family takes a generator and a number of dimensions, and returns a function fr
 to a loss. A dimension that is off costs little: a huge penalty would put any search within 1%.
 """
 
+import time
+from unittest.mock import patch
+
 import numpy as np
 from benchmarks.measure import figure
+from scipy.optimize import differential_evolution
 
 from structural_fuzzing.core import enumerate_subsets
+from structural_fuzzing.functions import adaptive
 
 
 def logs(params):
@@ -124,10 +129,8 @@ def thresholds(rng, n):
     return lambda p: np.count_nonzero((p < X).any(axis=1) != y) / 150
 
 
-CONTINUOUS = [
-    bowl, valley, absolute_errors, weighted_distance, weighted_regression, ripples, wells,
-    decay_curve, ridge_penalties, worst_error, rastrigin,
-]  # fmt: skip
+SMOOTH = [bowl, valley, weighted_regression, ridge_penalties]
+RUGGED = [absolute_errors, weighted_distance, ripples, wells, decay_curve, worst_error, rastrigin]
 STEPPED = [
     rounded_loss, rounded_parameters, accuracy, missed_targets, nearest_neighbour, thresholds,
 ]  # fmt: skip
@@ -154,8 +157,37 @@ def against_grid(family):
     return sum(our_calls), sum(grid_calls), np.concatenate(ours) <= 1.01 * np.concatenate(grid)
 
 
+def scipys_evolution(trials, evaluations, rng):
+    """SciPy's in place of ours: vectorised, which is its fastest, and with its best settings."""
+    fittest = np.argsort(trials.values, kind="stable")[:30]
+    known = [[trials.values[place] for place in fittest]]
+    if generations := max(evaluations - len(trials), 0) // 30:
+        differential_evolution(
+            lambda points: known.pop() if known else trials.evaluate(points.T.clip(0, 1)),
+            [(0, 1)] * trials.k, strategy="currenttobest1bin", maxiter=generations, tol=0, atol=-1,
+            mutation=(0.4, 1.4), recombination=1, seed=rng, polish=False, updating="deferred",
+            init=np.array(trials.points)[fittest], vectorized=True,
+        )  # fmt: skip
+
+
+def against_scipy():
+    def run():
+        started = time.process_time()
+        losses = [campaign(f(np.random.default_rng(1), 5), 5, "adaptive")[0] for f in STEPPED]
+        return time.process_time() - started, np.concatenate(losses)
+
+    our_time, ours = run()
+    with patch.object(adaptive, "_evolve", scipys_evolution):
+        their_time, theirs = run()
+    worse, better = np.mean(ours > 1.01 * theirs), np.mean(theirs > 1.01 * ours)
+    check = worse <= better + 0.05, f"worse on {worse:.0%} of subsets and better on {better:.0%}"
+    job, peer = "Sweeps of 6 stepped models", "SciPy's differential evolution"
+    return figure(job, peer, our_time, their_time, target=1, check=check)
+
+
 def figures():
-    for kind, families, target in (("smooth or rugged", CONTINUOUS, 25), ("stepped", STEPPED, 8)):
+    kinds = ("smooth", SMOOTH, 25), ("rugged or kinked", RUGGED, 10), ("stepped", STEPPED, 8)
+    for kind, families, target in kinds:
         ours, grid, good = zip(*map(against_grid, families), strict=True)
         shares = np.mean(good, axis=1)
         words = f"at most 1% worse on {shares.mean():.1%} of subsets"
@@ -165,3 +197,4 @@ def figures():
             sum(ours), sum(grid), unit="evaluations", target=target,
             check=(shares.mean() >= 0.95, words),
         )  # fmt: skip
+    yield against_scipy()
