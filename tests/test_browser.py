@@ -112,9 +112,9 @@ def test_every_page_is_whole_and_every_link_leads_somewhere(browser, site):
 
 def test_each_public_name_is_its_own_first_hit(browser, site):
     names = sorted(documented_names())
-    typed = {name: [name] for name in names}
+    typed = {name.lower(): [name] for name in names}
     for name in names:  # A method's bare name may belong to several classes.
-        typed.setdefault(name.rpartition(".")[2], []).append(name)
+        typed.setdefault(name.rpartition(".")[2].lower(), []).append(name)
     with watched_page(browser, site) as page:
         page.goto(site + "index.html")
         box, first = page.locator("#quarto-search input"), page.locator(".search-result-link").first

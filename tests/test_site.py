@@ -113,7 +113,7 @@ def test_the_search_index_has_each_name_and_no_source():
         {"href": "guides/own_data.html", "title": "Own data", "section": "", "text": "fuzz"},
     ]
     entries = {entry["href"]: entry for entry in rewritten(index)}
-    assert entries["reference.html#study.honest_loss"]["section"] == "honest_loss"
+    assert entries["reference.html#study.honest_loss"]["title"] == "honest_loss"
     assert sf.fuzz.__doc__.split()[0] in entries["reference.html#fuzz"]["text"]
     assert entries["library/masks.html"]["text"] == "" and "guides/own_data.html" in entries
     assert "reference.html#any-model" not in entries

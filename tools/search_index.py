@@ -27,8 +27,8 @@ def _named(name: str, markdown: str) -> Entry:
     return {
         "objectID": href,
         "href": href,
-        "title": name,
-        "section": last,
+        "title": last,
+        "section": name,
         "text": _plain(markdown),
     }
 
