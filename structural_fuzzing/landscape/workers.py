@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Task', 'MAX_SETBACKS', 'Attempt', 'attempt', 'one_thread', 'Workers']
 
-# %% ../../nbs/library/landscape/workers.ipynb #862213df
+# %% ../../nbs/library/landscape/workers.ipynb #df76a803
 import math
 import os
 import pickle
@@ -29,7 +29,6 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from .notices import gist_of  # noqa: F401
-from .progress import report_progress  # noqa: F401
 from ..source import ContractError, Outcome, Source
 
 # %% ../../nbs/library/landscape/workers.ipynb #5a4dca3b

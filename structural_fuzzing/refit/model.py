@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['KeepColumns', 'fitted_model', 'fitted_coefficients', 'labelled_predictions']
 
-# %% ../../nbs/library/refit/model.ipynb #b01d0e18
-from collections.abc import Sequence
+# %% ../../nbs/library/refit/model.ipynb #3d273d9c
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +16,12 @@ from sklearn.pipeline import Pipeline
 from ..landscape.workers import one_thread
 from .coefficients import coefficients_of
 from .columns import Table, as_table, take_columns
+from .fitting import with_uniform_labels
 from .predictions import out_of_fold
 from .problem import Problem
 from .rows import RowSource
 
-# %% ../../nbs/library/refit/model.ipynb #ffe452ea
+# %% ../../nbs/library/refit/model.ipynb #3b65aae4
 class KeepColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Picks a subset's columns from a table.
 
@@ -53,7 +53,7 @@ class KeepColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         chosen = take_columns(X, self._places(X))
         if self.labels is None:
             return chosen.to_numpy() if isinstance(chosen, pd.DataFrame) else chosen
-        return pd.DataFrame(chosen).set_axis(_acceptable(self.labels), axis=1)
+        return pd.DataFrame(chosen).set_axis(self.labels, axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the subset's columns."""
@@ -61,21 +61,17 @@ class KeepColumns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([str(label) for label in labels], dtype=object)
 
     def _places(self, X: Table) -> list[int]:
-        if self.labels is not None and isinstance(X, pd.DataFrame) and X.columns.is_unique:
-            if absent := [label for label in self.labels if label not in X.columns]:
-                raise ValueError(f"The model needs the columns {absent}, which X lacks.")
-            return [X.columns.get_loc(label) for label in self.labels]
+        if self.labels is not None and isinstance(X, pd.DataFrame):
+            places = {str(label): place for place, label in enumerate(X.columns)}
+            if len(places) == X.shape[1]:  # a repeated label names no one column
+                if absent := [label for label in self.labels if str(label) not in places]:
+                    raise ValueError(f"The model needs the columns {absent}, which X lacks.")
+                return [places[str(label)] for label in self.labels]
         if X.shape[1] != self.width:
             raise ValueError(f"X has {X.shape[1]} columns, but the study's had {self.width}.")
         return self.positions
 
-
-def _acceptable(labels: Sequence[Any]) -> list[Any]:
-    """scikit-learn refuses labels of mixed types."""
-    mixed = len({type(label) for label in labels}) > 1
-    return [str(label) if mixed else label for label in labels]
-
-# %% ../../nbs/library/refit/model.ipynb #fcb383c6
+# %% ../../nbs/library/refit/model.ipynb #f27e7f23
 def fitted_model(problem: Problem, mask: int) -> Pipeline:
     """A subset's model on all rows: a step that picks its columns, and then the estimator.
 
@@ -86,12 +82,9 @@ def fitted_model(problem: Problem, mask: int) -> Pipeline:
     mask : int
         The subset.
     """
-    X = problem.given
+    X = with_uniform_labels(problem.given)
     positions = list(problem.columns.of(mask))
-    labels = None
-    if isinstance(X, pd.DataFrame):
-        X = X.set_axis(_acceptable(X.columns), axis=1)
-        labels = X.columns[positions].tolist()
+    labels = X.columns[positions].tolist() if isinstance(X, pd.DataFrame) else None
     with one_thread(), problem.learner.configured():
         model = problem.fit_rows(mask, np.arange(len(problem.y)), X=X)
     return Pipeline([("columns", KeepColumns(positions, X.shape[1], labels)), ("model", model)])
