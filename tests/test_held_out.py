@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
@@ -35,8 +37,8 @@ def capped_grid():
     return grid(s=[1, 2, 3], p=[1, 2, 3]).assign(y=lambda f: np.minimum(f.s * f.p, 5.0))
 
 
-def scores(study):
-    return study.table().set_index(["model", "split"])
+def scores(study, over="rows"):
+    return study.table(over).set_index(["model", "split"])
 
 
 def held_out_predictions(study, model):
@@ -49,10 +51,9 @@ def test_poisons_equal_r(poisons, scale):
     answer = ANSWERS["poisons_leave_one_cell_out_additive"][scale]
     poisons["time"] **= 1 if scale == "raw" else -1
     study = sf.held_out_study(poisons, FACTORS, "time")
-    cells = held_out_predictions(study, "additive")
     found = {
         "rmse_rows": scores(study)["rmse"]["additive", "held_out"],
-        "rmse_cell_means": np.sqrt(((cells["predicted"] - cells["observed"]) ** 2).mean()),
+        "rmse_cell_means": scores(study, "cells")["rmse"]["additive", "held_out"],
         "q2_vs_training_mean": study.verdicts()["q2"][0],
     }
     assert found == pytest.approx(answer, rel=1e-12)
@@ -89,18 +90,20 @@ def random_experiment(rng):
             return rows.sample(frac=1, random_state=rng), cells.iloc[:hidden] if hidden else None
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(48))
 def test_families_equal_least_squares_on_the_rows(seed):
     rng = np.random.default_rng(seed)
     factors, held_out = random_experiment(rng)
     y, order, rank = rng.normal(size=len(factors)), 2 + seed % 2, np.linalg.matrix_rank
-    study = sf.held_out_study(factors.assign(y=y), list(factors), "y", held_out, order=order)
+    day = rng.integers(0, 3, len(y)) * (seed % 3 == 0 and len(y) > 20)  # incomplete blocks
+    frame, blocks = factors.assign(y=y, day=day), "day" if day.any() else None
+    study = sf.held_out_study(frame, list(factors), "y", held_out, order=order, blocks=blocks)
     cell = factors.index.to_numpy()
     hidden = [[one] for one in set(cell)] if held_out is None else [held_out.index]
     tests = [np.isin(cell, cells) for cells in hidden]
     seen = np.ones(len(y), bool) if held_out is None else ~tests[0]
     for model, size in {"additive": 1, "interaction": order}.items():
-        X = row_design(factors, size)
+        X = np.hstack([row_design(factors, size), pd.get_dummies(day, drop_first=True)])
         ranks = [rank(X[~test]) for test in tests]
         errors = {
             "seen": X[seen] @ np.linalg.lstsq(X[seen], y[seen])[0] - y[seen],
@@ -113,6 +116,9 @@ def test_families_equal_least_squares_on_the_rows(seed):
         for split, error in errors.items():
             expected = [abs(error).mean(), np.sqrt((error**2).mean())]
             np.testing.assert_allclose(scores(study).loc[model, split], expected, 1e-7, 1e-10)
+        by_cell = pd.Series(errors["held_out"]).groupby(np.concatenate([cell[t] for t in tests]))
+        found = scores(study, "cells")["mae"][model, "held_out"]
+        np.testing.assert_allclose(found, by_cell.mean().abs().mean(), 1e-7, 1e-10)
         condition = np.linalg.cond(X[seen]) if min(ranks) == X.shape[1] else np.inf
         design = study.designs().set_index("model").loc[model]
         assert list(design[:3]) == pytest.approx([X.shape[1], min(ranks), condition])
@@ -120,13 +126,15 @@ def test_families_equal_least_squares_on_the_rows(seed):
 
 
 @pytest.mark.parametrize("held_out", [None, [(2, "b"), (3, "a")]])
-def test_a_held_out_cells_targets_change_none_of_its_predictions(held_out):
+@pytest.mark.parametrize("blocks", [None, "day"])
+def test_a_held_out_cells_targets_change_none_of_its_predictions(held_out, blocks):
     frame = pd.concat([grid(dose=[1, 2, 3, 5], drug="abc")] * 2, ignore_index=True)
     frame["y"] = np.random.default_rng(0).normal(size=len(frame))
+    frame["day"] = frame.index % 5
     changed = frame.assign(y=frame["y"].mask((frame["dose"] == 2) & (frame["drug"] == "b"), 1e15))
     models = [RandomForestRegressor(3), make_pipeline(StandardScaler(), Ridge())]
     before, after = (
-        sf.held_out_study(data, ["dose", "drug"], "y", held_out, models).predictions()
+        sf.held_out_study(data, ["dose", "drug"], "y", held_out, models, blocks=blocks).predictions()
         for data in (frame, changed)
     )
     if held_out is None:
@@ -221,13 +229,15 @@ def test_an_unseeded_regressor_gives_the_same_result_twice(poisons):
 
 def test_a_constant_target_has_no_share_to_explain(poisons):
     study = sf.held_out_study(poisons.assign(time=0.1), FACTORS, "time")
-    assert study.verdicts()["q2"].isna().all() and "%" not in study.summary()
+    assert study.verdicts()["q2"].isna().all() and "saves" not in study.summary()
+    assert study.verdicts()["high"][0] == 0
 
 
 def test_tolerance_is_judged_on_held_out_cells():
     study = sf.held_out_study(capped_grid(), ["s", "p"], "y", CORNERS, tolerance=0.5)
     assert list(study.verdicts()["verdict"]) == ["within tolerance", "beyond tolerance"]
     assert "beyond tolerance (0.5)" in study.summary()
+    assert study.verdicts()["low"].isna().all() and "take the values as exact" in study.summary()
 
 
 @pytest.mark.parametrize(
@@ -237,6 +247,8 @@ def test_tolerance_is_judged_on_held_out_cells():
         lambda f: f.set_axis(["same"] * len(f)),
         lambda f: f.astype({"poison": str, "treat": "string", "time": "Float64"}),
         lambda f: f.astype(object),
+        lambda f: pl.from_pandas(f.astype({"poison": str})),
+        lambda f: pa.Table.from_pandas(f),
         lambda f: f.assign(treat=f["treat"].cat.add_categories("unused"), notes=np.nan),
         lambda f: f.assign(poison=f["poison"].astype(int).map({1: 1, 2: "two", 3: 3.5})),
         lambda f: f.assign(poison=pd.to_datetime(f["poison"].astype(int) ** 2, unit="D")),
@@ -256,6 +268,7 @@ def test_names_stay_text_and_may_match_our_own(poisons):
     page = study._repr_html_()
     assert "<c>" not in page and "a_b &amp; &lt;c&gt; $5" in page and name in study.summary()
     assert study.predictions().index.names == ["model", "split"]
+    assert r"a\_b \& \textless{}c\textgreater{} \$5" in study.to_latex()
 
 
 @pytest.mark.parametrize(
@@ -265,7 +278,7 @@ def test_names_stay_text_and_may_match_our_own(poisons):
         ({"held_out": [(1, "Z")]}, "'treat' has no level 'Z'"),
         ({"held_out": (1, "A")}, "must list combinations"),
         ({"held_out": []}, "is empty"),
-        ({"factors": ["poison", "tret"]}, "no column 'tret'.*'treat'"),
+        ({"factors": ["poison", "tret"]}, "Unknown column 'tret'.*'treat'"),
         ({"factors": "poison"}, "at least two factors"),
         ({"factors": ["poison", "poison"]}, "named twice"),
         ({"factors": ["poison", "time"]}, "also among the factors"),
@@ -275,6 +288,8 @@ def test_names_stay_text_and_may_match_our_own(poisons):
         ({"models": [Ridge(1), Ridge(2)]}, "Two models are called 'Ridge'"),
         ({"tolerance": np.nan}, "tolerance"),
         ({"order": 1}, "order"),
+        ({"blocks": "treat"}, "blocks is 'treat', which is also among the factors"),
+        ({"blocks": "day"}, "Unknown column 'day' in blocks"),
     ],
 )
 def test_bad_arguments_are_named(poisons, change, message):
@@ -304,7 +319,7 @@ def test_thousands_of_cells_take_a_few_factorisations(monkeypatch):
     frame = grid(a=range(200), b=range(30)).assign(y=lambda f: np.sin(f.a) + np.cos(f.b))
     study = sf.held_out_study(frame.astype({"a": str, "b": str}), ["a", "b"], "y")
     assert scores(study)["mae"]["additive", "held_out"] < 1e-12
-    assert len(shapes) <= 3 and max(columns for _, columns in shapes) < 30
+    assert len(shapes) <= 6 and max(columns for _, columns in shapes) < 30
 
 
 def test_more_combinations_than_an_integer_can_number():

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from scipy.sparse import csr_array, csr_matrix
@@ -31,7 +32,9 @@ def test_every_way_to_give_the_factors_leaves_one_cell_out(X):
     for factors, data, groups in [
         (["a", "b"], X, None),
         (table.columns, X, None),
-        ([1, -1], X, None),
+        ([1, 2], X, None),
+        (["a", "b"], pl.from_pandas(X), None),
+        (pl.from_pandas(table), other, None),
         ([1, 2], X.to_numpy(), None),
         ([1, 2], X.to_numpy().tolist(), None),
         ([1, 2], csr_matrix(X), None),
@@ -89,7 +92,7 @@ def test_bad_splits_are_refused_before_the_first_is_drawn(X):
         sf.HeldOutCombinations(["a", "b"], [(2, 0), (2, 1), (2, 2)]).split(X)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         sf.HeldOutCombinations(X[["a", "b"]]).split(X.iloc[:50])
-    with pytest.raises(ValueError, match="no column 'a'"):
+    with pytest.raises(ValueError, match="Unknown column 'a'"):
         sf.HeldOutCombinations(["a", "b"]).split(X.to_numpy())
     with pytest.raises(ValueError, match="factor 2 is missing"):
         sf.HeldOutCombinations([1, 2]).split(csr_array(X.assign(b=X["b"].replace(1, np.nan))))

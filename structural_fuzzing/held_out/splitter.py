@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HeldOutCombinations']
 
-# %% ../../nbs/library/held_out/splitter.ipynb #6cfac0c2
+# %% ../../nbs/library/held_out/splitter.ipynb #e5b5ca8d
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,10 +17,12 @@ from sklearn.utils import check_consistent_length
 
 from .cells import Combinations, assign_folds, find_cells, select_columns
 from ..masks import Indices
+from ..refit.tables import to_pandas
 
-# %% ../../nbs/library/held_out/splitter.ipynb #a87619df
+# %% ../../nbs/library/held_out/splitter.ipynb #c27c9d42
 def _as_table(data: Any) -> pd.DataFrame:
     """A frame from a frame, an array, or a tuple for each row."""
+    data = to_pandas(data)
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.MultiIndex):
@@ -31,12 +33,13 @@ def _as_table(data: Any) -> pd.DataFrame:
 def _factor_columns(X: Any, keys: Iterable[Hashable] | None) -> pd.DataFrame:
     """These columns of `X`, or all of them. No other part of a sparse matrix is made dense."""
     table = pd.DataFrame(columns=range(X.shape[1])) if issparse(X) else _as_table(X)
-    table = table if keys is None else select_columns(table, keys)
+    if keys is not None:
+        table = select_columns(table, keys, "factors")
     if issparse(X):
         return pd.DataFrame(csc_array(X)[:, list(table)].toarray(), columns=table.columns)
     return table
 
-
+# %% ../../nbs/library/held_out/splitter.ipynb #036faed6
 def _check_groups(groups: Any, folds: Indices) -> None:
     """Refuse groups, such as subjects, that would lie on both sides of a split."""
     subjects = _as_table(groups).reset_index(drop=True)
@@ -48,19 +51,21 @@ def _check_groups(groups: Any, folds: Indices) -> None:
             "cells. Hold out cells that share no group with the rest, or leave `groups` out."
         )
 
-# %% ../../nbs/library/held_out/splitter.ipynb #a070af79
+# %% ../../nbs/library/held_out/splitter.ipynb #04cbb58b
 class HeldOutCombinations(BaseCrossValidator):  # type: ignore[misc]
     """Splits whose test rows are whole cells, with every level of every factor left in training.
 
-    `factors` says where the factors are:
-
-    - a list of labels or positions picks columns of `X`;
-    - a DataFrame or a two-dimensional array holds them itself, row for row with `X`;
-    - None takes them from `groups`, a table or a tuple for each row, and without `groups` takes
-      every column of `X`.
-
     Where `factors` is given, `groups` has its usual meaning, and a group that would lie on both
     sides of a split is refused. So is a split that hides a whole level.
+
+    Parameters
+    ----------
+    factors : list, table or None
+        A list of labels or positions picks columns of `X`. A table or a two-dimensional array
+        holds the factors itself, row for row with `X`. None takes them from `groups`, a table or
+        a tuple for each row, and without `groups` takes every column of `X`.
+    held_out : list of combinations, optional
+        The cells to hide together, in one split. By default each is hidden in turn.
     """
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012
@@ -68,28 +73,51 @@ class HeldOutCombinations(BaseCrossValidator):  # type: ignore[misc]
     def __init__(
         self,
         factors: Sequence[Hashable] | pd.DataFrame | None = None,
-        held_out: Combinations | None = None,  # Cells to hide together; None hides each in turn
+        held_out: Combinations | None = None,
     ) -> None:
-        self.factors = list(factors) if isinstance(factors, Iterator) else factors
+        self.factors = list(factors) if isinstance(factors, Iterator) else to_pandas(factors)
         self.held_out = list(held_out) if isinstance(held_out, Iterator) else held_out
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
-        """The positions of the training rows and of the test rows, for each split."""
+        """The positions of the training rows and of the test rows, for each split.
+
+        Parameters
+        ----------
+        X : table
+            The rows.
+        y : array-like, optional
+            Only its length is checked.
+        groups : array-like, optional
+            The factors if `factors` is None, and otherwise labels of rows that must stay together.
+        """
         folds = self._folds(X, y, groups)
         tests = (folds == fold for fold in range(folds.max() + 1))
         return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in tests)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """One if `held_out` is given, and otherwise the number of cells."""
+        """One if `held_out` is given, and otherwise the number of cells.
+
+        Parameters
+        ----------
+        X : table
+            The rows.
+        y : array-like, optional
+            Only its length is checked.
+        groups : array-like, optional
+            The factors if `factors` is None, and otherwise labels of rows that must stay together.
+        """
         return 1 if self.held_out is not None else int(self._folds(X, y, groups).max()) + 1
 
     def _folds(self, X: Any, y: Any, groups: Any) -> Indices:
         """The split in which each row is tested, or −1."""
-        is_table = getattr(self.factors, "ndim", 1) == 2
-        source = self.factors if is_table else groups if self.factors is None else None
-        if source is None and X is None:
+        if getattr(self.factors, "ndim", 1) == 2:
+            table = _as_table(self.factors)
+        elif self.factors is None and groups is not None:
+            table = _as_table(groups)
+        elif X is not None:
+            table = _factor_columns(X, self.factors)
+        else:
             raise ValueError("The splits depend on the factors: pass `X` or `groups`.")
-        table = _factor_columns(X, self.factors) if source is None else _as_table(source)
         check_consistent_length(table, X, y, groups)
         cells = find_cells(table)
         folds = assign_folds(cells, self.held_out)[cells.of_row]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fold', 'as_rows', 'FittedCurve', 'Setup', 'check_function', 'CurveSource', 'curve_problem']
 
-# %% ../../../nbs/library/functions/curves/source.ipynb #256cc204
+# %% ../../../nbs/library/functions/curves/source.ipynb #550f8463
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
@@ -22,14 +22,15 @@ from . import Curve, checked_predictions, quietly
 from .fitting import Fitter, Training, anchor_masks, draw_starts
 from ...landscape import Landscape
 from ...landscape.allowed import Allowed
-from ...landscape.fingerprint import fingerprint
-from ...landscape.workers import report_progress
+from ...landscape.fingerprint import definition_of, digest
+from ...landscape.progress import report_progress
+from ...landscape.workers import one_thread
 from ...masks import Floats, Indices
 from ...refit.columns import Table, as_array, take_rows
 from ...refit.folds import Split
 from ...refit.problem import Problem, make_problem
 from ...refit.rows import Predictor, RowSource
-from ...refit.source import one_thread, settled
+from ...refit.source import settled
 from ...refit.tables import to_pandas
 from ...source import Outcome, Source
 
@@ -189,7 +190,7 @@ class _Exploration(Source):
     def describe_work(self, subsets: int) -> str:
         return f"Finding starts on {subsets:,} folds"
 
-# %% ../../../nbs/library/functions/curves/source.ipynb #5cd6b9b9
+# %% ../../../nbs/library/functions/curves/source.ipynb #8d255992
 Fold: TypeAlias = int | None  # None stands for all the rows
 
 
@@ -333,12 +334,12 @@ class CurveSource(RowSource):
 
     # The cache
 
-    def fingerprint(self) -> tuple[str, str | None]:
+    def fingerprint(self) -> object:
         setup, problem, folds = self.setup, self.problem, self.folds
-        model = (setup.curve.function, setup.curve.parameters, problem.scoring.given)
+        model = (definition_of(setup.curve.function), setup.curve.parameters, problem.scoring.given)
         search = (setup.vector, setup.anchors, setup.n_starts, setup.seed)
         rows = (self.X, problem.y, folds.splits, folds.weights, folds.groups, folds.blocks)
-        return fingerprint(model, search, rows, scipy.__version__, __version__)
+        return model, search, rows, scipy.__version__, __version__
 
 # %% ../../../nbs/library/functions/curves/source.ipynb #e2f9d747
 def _rows_of(outcome: Outcome, curve: Curve) -> Floats:
@@ -359,7 +360,7 @@ def _bounds_reached(curve: Curve, mask: int, by_fold: Floats) -> list[str]:
                 )
     return sentences
 
-# %% ../../../nbs/library/functions/curves/source.ipynb #719162f5
+# %% ../../../nbs/library/functions/curves/source.ipynb #00107514
 def _described(name: str, start: float, bounds: tuple[float, float], off: float | None) -> str:
     text = f"{name} (from {start:g}, within {bounds[0]:g} to {bounds[1]:g}"
     return f"{text})" if off is None else f"{text}, off at {off:g})"
@@ -375,9 +376,9 @@ def _model_and_data(source: CurveSource) -> dict[str, str]:
         "Model": getattr(curve.function, "__name__", type(curve.function).__name__),
         "Parameters": "; ".join(parameters),
         "Fitted by": "least squares from several starts and from neighbouring subsets' optima",
-        "Data": f"{rows}; digest {fingerprint(problem.given, problem.y)[0][:12]}",
+        "Data": f"{rows}; digest {digest(problem.given, problem.y)[:12]}",
         "Dimensions": "; ".join(source.names),
-        "Folds": f"{len(folds.splits)}; digest {fingerprint(folds.splits)[0][:12]}",
+        "Folds": f"{len(folds.splits)}; digest {digest(folds.splits)[:12]}",
     }
 
 # %% ../../../nbs/library/functions/curves/source.ipynb #c1a74aef
