@@ -26,7 +26,7 @@ def _residuals(layout: Layout, target: Floats) -> tuple[Floats, int]:
     fitted = fit.predict(layout.points.means(target))
     return target - fitted[layout.points.of_row], len(target) - fit.rank
 
-# %% ../../nbs/library/held_out/intervals.ipynb #e1072481
+# %% ../../nbs/library/held_out/intervals.ipynb #b1325fed
 PRIOR_FREEDOM = 4
 
 
@@ -49,6 +49,7 @@ def observe(layout: Layout, target: Floats) -> Observed:
     squares = np.bincount(cells.of_row, residuals**2)
     own = (cells.counts - 1) * freedom / (len(target) - len(cells))  # blocks take their share
     variance = (squares + PRIOR_FREEDOM * squares.sum() / freedom) / (own + PRIOR_FREEDOM)
+    variance = np.maximum(variance, squares / np.maximum(own, 1))
     behind = (own + PRIOR_FREEDOM)[hidden].sum()
     return Observed(means, np.sqrt(variance / cells.counts)[hidden], min(freedom, behind))
 
