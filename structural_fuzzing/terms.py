@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['fuzz_terms']
 
-# %% ../nbs/library/terms.ipynb #639179d9
+# %% ../nbs/library/terms.ipynb #bf7bbe75
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .functions.curves import Curve, Parameter
-from .functions.curves.source import CurveSource, curve_problem
+from .functions.curves.source import CurveSource, curve_task
 from .landscape import Landscape
 from .landscape.allowed import Allowed, Exclusive, Requires
 from .landscape.validation import checked_count, checked_seed
@@ -18,7 +18,7 @@ from .search.planning import Plan, checked_costs
 from .store import CachePath
 from .study import Study
 
-# %% ../nbs/library/terms.ipynb #6c6f285d
+# %% ../nbs/library/terms.ipynb #7820ebdb
 def fuzz_terms(
     predict: Callable[..., Any],
     X: Any,
@@ -101,8 +101,8 @@ def fuzz_terms(
     allowed = Allowed(curve.terms, max_dims, requires, exclusive, fixed=always)
     plan, each_cost = Plan(max_dims, budget, seed), checked_costs(costs, curve.terms)
     rows = {"scoring": scoring, "cv": cv, "groups": groups, "sample_weight": sample_weight}
-    setup, problem = curve_problem(curve, X, y, allowed, n_starts, seed, **rows)
-    source = CurveSource(setup, problem, n_jobs, progress)
+    setup, task = curve_task(curve, X, y, allowed, n_starts, seed, **rows)
+    source = CurveSource(setup, task, n_jobs, progress)
     landscape = Landscape(source, allowed, n_jobs=n_jobs, cache=cache, progress=progress)
     survey = plan.run(landscape)
     source.adopt(landscape.outcomes)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_errors', 'plot_cells', 'side_by_side']
 
-# %% ../../nbs/library/held_out/plots.ipynb #975c13dd
+# %% ../../nbs/library/held_out/plots.ipynb #58527187
 from collections.abc import Hashable
 from itertools import cycle
 
@@ -19,18 +19,18 @@ from structural_fuzzing.report.plots.style import (
     BLUE,
     GREY,
     INK,
-    LEGEND,
     LITERAL,
     ORANGE,
     RED,
     SKY,
+    key_below,
     labels_for,
     list_size,
     name_rows,
     prepare,
 )
 
-# %% ../../nbs/library/held_out/plots.ipynb #8cf2ddf4
+# %% ../../nbs/library/held_out/plots.ipynb #1f7b460f
 def plot_errors(
     verdicts: pd.DataFrame,
     table: pd.DataFrame,
@@ -66,10 +66,10 @@ def plot_errors(
     name_rows(ax, labels_for(verdicts["model"]))
     ax.set_xlim(left=0)
     ax.set_xlabel(f"mean absolute error of {labels_for([target])[0]}", **LITERAL)
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, **LEGEND)
+    key_below(ax, columns=3)
     return ax
 
-# %% ../../nbs/library/held_out/plots.ipynb #421c5f56
+# %% ../../nbs/library/held_out/plots.ipynb #1fc473cd
 def plot_cells(predictions: pd.DataFrame, target: Hashable, ax: Axes | None = None) -> Axes:
     """Draw each held-out prediction against the cell's observed mean.
 
@@ -86,15 +86,14 @@ def plot_cells(predictions: pd.DataFrame, target: Hashable, ax: Axes | None = No
     cells = predictions[predictions["split"] == "held_out"].reset_index(drop=True)
     ax.axline((cells["observed"].mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
     colours, markers = cycle([BLUE, RED, INK, ORANGE, SKY]), cycle("o^xsD+v")
-    drawn = {}
+    names = dict(zip(cells["model"].unique(), labels_for(cells["model"].unique()), strict=True))
     for model, own in cells.dropna().groupby("model", sort=False):
-        style = {"color": next(colours), "marker": next(markers), "alpha": 0.8}
-        drawn[model] = ax.scatter(own["observed"], own["predicted"], s=22, **style)
+        points = own["observed"], own["predicted"]
+        label = f" {names[model]}"  # Matplotlib hides a label that starts with an underscore
+        ax.plot(*points, next(markers), color=next(colours), markersize=5, alpha=0.8, label=label)
     ax.set_xlabel(f"observed mean of {labels_for([target])[0]}", **LITERAL)
     ax.set_ylabel("prediction")
-    if drawn:
-        for text in ax.legend(drawn.values(), labels_for(drawn), **LEGEND).get_texts():
-            text.set(**LITERAL)
+    key_below(ax, columns=3)
     return ax
 
 # %% ../../nbs/library/held_out/plots.ipynb #1ba77e7e
