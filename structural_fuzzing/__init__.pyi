@@ -13,6 +13,7 @@ from .defects import FEATURE_GROUPS as FEATURE_GROUPS
 from .defects import GROUP_NAMES as GROUP_NAMES
 from .defects import make_defect_data as make_defect_data
 from .defects import make_evaluate_fn as make_evaluate_fn
+from .functions.curves import Parameter as Parameter
 from .fuzzing import fuzz as fuzz
 from .held_out import held_out_study as held_out_study
 from .held_out.splitter import HeldOutCombinations as HeldOutCombinations
@@ -34,6 +35,7 @@ from .sensitivity import SensitivityResult as SensitivityResult
 from .sensitivity import sensitivity_profile as sensitivity_profile
 from .store import read_cache as read_cache
 from .study import Study as Study
+from .terms import fuzz_terms as fuzz_terms
 
 __version__: str
 from .ablation import ablate as ablate

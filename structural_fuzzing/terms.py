@@ -18,7 +18,7 @@ from .search.planning import Plan, checked_costs
 from .store import CachePath
 from .study import Study
 
-# %% ../nbs/library/terms.ipynb #7820ebdb
+# %% ../nbs/library/terms.ipynb #30dcab51
 def fuzz_terms(
     predict: Callable[..., Any],
     X: Any,
@@ -114,4 +114,4 @@ def fuzz_terms(
         "n_starts": n_starts,
         "random_state": seed,
     }
-    return Study(landscape, survey, each_cost, settings=settings, plan=plan)
+    return Study(landscape, survey, each_cost, settings=settings)

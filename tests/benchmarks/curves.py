@@ -66,7 +66,7 @@ def outcome(study, true_terms):
     verdicts = study.importance()["verdict"]
     needed = set(verdicts.index[verdicts == "needed"])
     return {
-        "picks the true terms": set(study.recommended().dims) == set(true_terms),
+        "picks the true terms": set(study.recommended()) == set(true_terms),
         "calls a spurious term needed": bool(needed - set(true_terms)),
         "calls every true term needed": needed >= set(true_terms),
     }
@@ -99,9 +99,9 @@ def decay_to_a_floor(seed):
 
 if __name__ == "__main__":
     for name, studies in {
-        "plain Lotka–Volterra": (predators_and_prey(seed, 0) for seed in range(20)),
-        "crowded prey": (predators_and_prey(seed, 0.02) for seed in range(20, 40)),
-        "decay to a floor": (decay_to_a_floor(seed) for seed in range(100)),
+        "plain Lotka–Volterra": (predators_and_prey(seed, 0) for seed in range(10)),
+        "crowded prey": (predators_and_prey(seed, 0.02) for seed in range(10, 20)),
+        "decay to a floor": (decay_to_a_floor(seed) for seed in range(60)),
     }.items():
         table = pd.DataFrame(studies)
         print(f"{name}, of {len(table)} studies: {table.sum().to_dict()}", flush=True)

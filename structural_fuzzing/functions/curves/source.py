@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fold', 'as_rows', 'FittedCurve', 'Setup', 'check_function', 'CurveSource', 'curve_task']
 
-# %% ../../../nbs/library/functions/curves/source.ipynb #1e9d1d88
+# %% ../../../nbs/library/functions/curves/source.ipynb #5cc9a948
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
@@ -29,10 +29,10 @@ from ...refit.columns import Table, as_array, take_rows
 from ...refit.dependence import refuse_copies
 from ...refit.predictions import out_of_fold
 from ...refit.rows import Predictor, RowSource
-from ...refit.source import settled
+from ...refit.source import rounded
 from ...refit.splits import Split
 from ...refit.tables import to_pandas
-from ...refit.task import Task, make_task
+from ...refit.task import Task, make_task, with_scoring
 from ...source import Outcome, Source
 
 # %% ../../../nbs/library/functions/curves/source.ipynb #3ca9b053
@@ -191,7 +191,7 @@ class _Exploration(Source):
     def describe_work(self, subsets: int) -> str:
         return f"Finding starts on {subsets:,} folds"
 
-# %% ../../../nbs/library/functions/curves/source.ipynb #9cd207dd
+# %% ../../../nbs/library/functions/curves/source.ipynb #3f177829
 Fold: TypeAlias = int | None  # None stands for all the rows
 
 
@@ -230,7 +230,8 @@ class CurveSource(RowSource):
     # Fitting
 
     def start(self, mask: int, known: Mapping[int, Outcome]) -> bytes:
-        self._explore()  # here, before the source is sent to any worker
+        if (mask, 0) not in self._fitted:
+            self._explore()  # here, before the source is sent to any worker
         return b""
 
     def _explore(self) -> None:
@@ -282,12 +283,18 @@ class CurveSource(RowSource):
             with one_thread():
                 losses = self.task.row_losses(model, take_rows(self.X, test), fold)
             shares += self.folds.shares(fold, losses)
-        return Outcome(float(settled(shares.sum())), shares, by_fold.ravel())
+        return Outcome(float(rounded(shares.sum())), shares, by_fold.ravel())
 
     # What a source with rows can do
 
     def on_splits(self, splits: list[Split]) -> Self:
         return type(self)(self.setup, self.task.with_splits(splits), self.n_jobs)
+
+    def rescored(self, scoring: Any) -> Self:
+        other = type(self)(self.setup, with_scoring(self.task, scoring), self.n_jobs)
+        other._anchors = self._anchors  # no fit depends on the scorer
+        other._fitted = self._fitted
+        return other
 
     def can_score(self, split: Split) -> bool:
         return self.task.score_fault(split) is None
