@@ -67,8 +67,8 @@ def _neighbours(switches: Flags) -> Indices:
         pairs += [sorted([place, other]) for other in np.flatnonzero(near)]
     return np.unique(pairs, axis=0)
 
-# %% ../../nbs/library/runs/noise.ipynb #4ac8cc7c
-MOST_BORROWED = 8
+# %% ../../nbs/library/runs/noise.ipynb #692a5216
+MOST_BORROWED = 6
 ROUNDING = 1e-12  # of the largest score: a double holds about 16 digits, and sums lose a few
 
 

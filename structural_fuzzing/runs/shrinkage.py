@@ -42,8 +42,8 @@ def common_variance(own: Variance) -> tuple[float, float]:
     freedom = 2 * brentq(lambda half: polygamma(1, half) - excess, 1e-6, 1e7)
     return float(np.exp(logs.mean() + _log_bias(freedom))), freedom
 
-# %% ../../nbs/library/runs/shrinkage.ipynb #dfa20711
-EXCEPTIONAL = 0.05  # the share of ordinary variances that are left unshrunk too
+# %% ../../nbs/library/runs/shrinkage.ipynb #092887eb
+EXCEPTIONAL = 0.025  # the share of ordinary variances that are left unshrunk too
 
 
 def exceeds(own: Variance, common: Variance) -> Flags:

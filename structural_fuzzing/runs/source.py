@@ -41,7 +41,7 @@ def _fitted(rows: Indices, labels: list[str] | None, losses: Floats) -> Means:
     grid = runs.pivot(index="row", columns="column", values="loss")
     return Means(grid.to_numpy(float), shared=columns is not None)
 
-# %% ../../nbs/library/runs/source.ipynb #780da758
+# %% ../../nbs/library/runs/source.ipynb #60048ff0
 class FailedRuns(Exception):
     """Every run of a configuration failed."""
 
@@ -127,7 +127,7 @@ class RunsSource(Source):
             return usual
         deviation = scale * self._noise.deviation
         error = deviation * np.sqrt(2 / np.median(self.means.counts))
-        return float(max(min(usual, deviation), -ndtri(0.05 / len(self.names)) * error))
+        return float(max(min(usual, deviation), -ndtri(0.05 / (len(self._masks) - 1)) * error))
 
     def runs(self) -> pd.DataFrame:
         return self._runs.frame(self.loss_name.metric)

@@ -60,11 +60,15 @@ class Runs:
         columns += [pd.Series(self.scores, name=metric), pd.Series(self.failures, name="failure")]
         return pd.concat(columns, axis=1)
 
-# %% ../../nbs/library/runs/table.ipynb #cfb0ccf5
+# %% ../../nbs/library/runs/table.ipynb #b00311f2
+_POINT_ZERO = re.compile(r"(?<=\d)\.0+$")
+
+
 def _texts(column: pd.Series) -> pd.Series:
     """Each cell as text, which is empty for a gap."""
-    cells = column.astype(object).where(column.notna(), "").map(str).astype(object)
-    return cells.str.strip().str.replace("−", "-").str.replace(r"(?<=\d)\.0+$", "", regex=True)
+    places, cells = pd.factorize(column)  # a gap's place is −1
+    texts = [_POINT_ZERO.sub("", str(cell).strip().replace("−", "-")) for cell in cells]
+    return pd.Series(np.array([*texts, ""], object)[places], column.index, object)
 
 
 def _first(texts: pd.Series, where: Any) -> str:
