@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AFFORDABLE_REFITS', 'AFFORDABLE_SECONDS', 'MAX_ONE_BY_ONE', 'MAX_IN_BULK', 'Plan', 'checked_costs', 'subset_costs']
 
-# %% ../../nbs/library/search/planning.ipynb #6ca4f0b4
+# %% ../../nbs/library/search/planning.ipynb #4093335a
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,9 +16,10 @@ from ..landscape import Landscape, Survey
 from ..landscape.allowed import Allowed
 from ..landscape.validation import checked_amount, checked_count, resolve_dims
 from ..masks import Floats, Masks, membership
+from .beam import beam_search
 from .budget import budgeted_search
 
-# %% ../../nbs/library/search/planning.ipynb #17fae25e
+# %% ../../nbs/library/search/planning.ipynb #0a49de88
 AFFORDABLE_REFITS = 4096  # twelve dimensions: minutes, for a model that fits in 10 ms
 AFFORDABLE_SECONDS = 10  # at a source's nominal throughput
 MAX_ONE_BY_ONE = 1 << 18
@@ -27,7 +28,7 @@ MAX_IN_BULK = 1 << 26
 
 def _default_budget(n: int, in_bulk: bool) -> int:
     """The most subsets that a search of `n` dimensions visits, unless it is told otherwise."""
-    usual = (1 + in_bulk) * min(max(24 * n, 1024), AFFORDABLE_REFITS)
+    usual = 2 * AFFORDABLE_REFITS if in_bulk else min(max(24 * n, 1024), AFFORDABLE_REFITS)
     return max(usual, 3 * n)
 
 
@@ -53,7 +54,7 @@ def _visit_all(landscape: Landscape, allowed: Allowed, refits: float) -> Survey 
             landscape.check_dimensions()
         return Survey(masks, landscape.losses(masks), len(masks))
 
-# %% ../../nbs/library/search/planning.ipynb #562b8716
+# %% ../../nbs/library/search/planning.ipynb #028b3af5
 def _search(
     landscape: Landscape, allowed: Allowed, budget: int, in_bulk: bool, seed: int
 ) -> Survey:
@@ -61,10 +62,12 @@ def _search(
     _refuse_past(MAX_ONE_BY_ONE, budget, budget)
     with landscape.progress_bar(budget, delay=2 if in_bulk else 0):
         landscape.check_dimensions()
-        masks = budgeted_search(landscape, budget, allowed.max_dims, seed=seed)
+        masks = beam_search(landscape, allowed, budget) if in_bulk else None
+        if masks is None:
+            masks = budgeted_search(landscape, budget, allowed.max_dims, seed=seed)
     return Survey(masks, landscape.losses(masks), allowed.count())
 
-# %% ../../nbs/library/search/planning.ipynb #2e24abd7
+# %% ../../nbs/library/search/planning.ipynb #921ddb7c
 @dataclass(frozen=True)
 class Plan:
     """Which subsets of a landscape to visit.
@@ -91,8 +94,6 @@ class Plan:
         allowed : Allowed
             The landscape's allowed subsets.
         """
-        if isinstance(allowed, int):  # TEMPORARY
-            allowed = Allowed([str(dim) for dim in range(allowed)])
         if self.max_dims is not None:
             allowed = allowed.capped(self.max_dims)
         if self.budget is not None:
