@@ -165,7 +165,7 @@ def _request(estimator: Any, keys: set[str]) -> None:
         _say_yes(getattr(part, "scoring", None), keys)
         _say_yes(part, keys)
 
-# %% ../../nbs/library/refit/metadata.ipynb #b8427e91
+# %% ../../nbs/library/refit/metadata.ipynb #847970ae
 def routed(receiver: Any, method: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Give the arguments that metadata routing sends to a method. Routing must be on.
 
@@ -178,7 +178,9 @@ def routed(receiver: Any, method: str, values: Mapping[str, Any]) -> dict[str, A
     values : dict
         The metadata on offer. What nobody asks for is left out.
     """
-    wanted = get_routing_for_object(receiver).consumes(method, list(values)) if values else ()
+    if not values:
+        return {}
+    wanted = get_routing_for_object(receiver).consumes(method, list(values))
     mapping = MethodMapping().add(caller="fit", callee=method)
     router = MetadataRouter(owner="fuzz").add(receiver=receiver, method_mapping=mapping)
     found = process_routing(router, "fit", **{key: values[key] for key in wanted})

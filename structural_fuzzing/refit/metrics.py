@@ -71,7 +71,7 @@ def unexplained_variance(y: Floats, response: Floats, weights: Floats) -> Floats
     loss = (squares @ weights)[..., None] / variance
     return np.asarray(loss + (squares - loss * deviations) / variance)
 
-# %% ../../nbs/library/refit/metrics.ipynb #33549f13
+# %% ../../nbs/library/refit/metrics.ipynb #7f65cb0d
 def deviance(y: Floats, response: Floats, weights: Floats, *, power: float) -> Floats:
     """Give each row's Tweedie deviance, or a value that is not finite where it is undefined.
 
@@ -85,7 +85,7 @@ def deviance(y: Floats, response: Floats, weights: Floats, *, power: float) -> F
     mean = np.where(response > 0, response, np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         if power == 1:
-            half = xlogy(y, y / mean) - y + mean
+            half = xlogy(y, y) - y * np.log(mean) - y + mean  # xlogy is slow on large arrays
         elif power == 2:
             half = np.log(mean / y) + y / mean - 1
         else:
@@ -94,7 +94,7 @@ def deviance(y: Floats, response: Floats, weights: Floats, *, power: float) -> F
             half = half - y * mean ** (1 - power) / (1 - power) + mean ** (2 - power) / (2 - power)
     return np.asarray(2 * half)
 
-# %% ../../nbs/library/refit/metrics.ipynb #9b2bb9ee
+# %% ../../nbs/library/refit/metrics.ipynb #f6d521d7
 def multiclass_brier(y: Targets, response: Floats, weights: Floats) -> Floats:
     """Give each row's Brier score, summed over classes.
 
@@ -103,7 +103,11 @@ def multiclass_brier(y: Targets, response: Floats, weights: Floats) -> Floats:
     y, response, weights : ndarray
         The class numbers, each class's probability, and the rows' weights.
     """
-    return np.asarray(((response - np.eye(response.shape[-1])[y]) ** 2).sum(axis=-1))
+    total = np.zeros(response.shape[:-1])
+    for label in range(response.shape[-1]):  # a sum along a short last axis is much slower
+        error = response[..., label] - (y == label)
+        total += np.square(error, out=error)
+    return total
 
 # %% ../../nbs/library/refit/metrics.ipynb #35388907
 def _negative_log(probability: Floats) -> Floats:
