@@ -40,5 +40,6 @@ from .terms import fuzz_terms as fuzz_terms
 __version__: str
 from .ablation import ablate as ablate
 from .ablation import from_results as from_results
+from .report.plots.factorial import plot_effects as plot_effects
 from .report.plots.overview import plot_added_value as plot_added_value
 from .report.plots.overview import plot_shapley as plot_shapley

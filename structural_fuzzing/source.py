@@ -103,7 +103,7 @@ _NO_ROWS = "{}() needs a model that is fitted to rows, as in fuzz and fuzz_terms
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #6dcb3b81
+# %% ../nbs/library/source.ipynb #fb10fe5b
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
@@ -152,6 +152,10 @@ class Source(ABC):
     def margin(self, usual: float, scale: float) -> float:
         """The difference too small to matter, given the usual one at `scale` times the default."""
         return usual
+
+    def runs(self) -> "pd.DataFrame | None":
+        """A row for each run behind the losses, if they are means of runs."""
+        return None
 
     # Parameters
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../nbs/library/study.ipynb #62efca3a
+# %% ../nbs/library/study.ipynb #5c732459
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,9 +19,10 @@ import pandas as pd
 
 from .compositional import composition_table
 from .honest import Choice, HonestLoss, honest_loss
+from .inference.effects import effects_table
 from .inference.evidence import RISE, Evidence
 from .inference.frames import dims_column, noted
-from .inference.gains import Pair
+from .inference.gains import Tested
 from .inference.judgement import Judgement, importance_table, subset_table
 from .inference.relations import relation_table
 from .interactions import shapley_values
@@ -42,13 +43,12 @@ from structural_fuzzing.report.gathering import (
 from .report.html import html_brief, write_report
 from .report.latex import latex_tables
 from .report.summary import Prose, summarise
-from .search.planning import Plan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #9d0caf07
+# %% ../nbs/library/study.ipynb #fd7c0cb1
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What was learnt about the subsets of a model's dimensions.
@@ -79,9 +79,8 @@ class Study:
     settings: Mapping[str, object] | None = None
     level: float = 0.95
     margin: float = MARGIN
-    plan: Plan | None = None
     ablation: Landscape | None = None
-    _tested: dict[Pair, float] = field(default_factory=dict)  # shared with reassessed copies
+    _tested: Tested = field(default_factory=dict)  # shared with reassessed copies
 
     # The answer
 
@@ -174,6 +173,25 @@ class Study:
         if checked_count(order, "order", least=2) == 2:
             return self._judgement.pairs.copy()
         return relation_table(self._judgement.verdicts, order)
+
+    def effects(self, order: int = 1, *, corrected: bool = True) -> pd.DataFrame:
+        """The gain from switching each dimension on, averaged over the subsets that were tried.
+
+        Parameters
+        ----------
+        order : int, default 1
+            1 for single dimensions, 2 for pairs, and so on. With dimensions coded as ±1, an
+            effect is twice its least-squares coefficient.
+        corrected : bool, default True
+            Whether the intervals and p-values allow for the number of rows in the table.
+
+        Returns
+        -------
+        DataFrame
+            `dims, effect, low, high, p_value` in declared order. A positive effect is an
+            improvement. A fractional design adds `aliases`.
+        """
+        return effects_table(self._evidence, order, corrected)
 
     def inclusion(self) -> pd.Series:
         """For each dimension, the share of the equivalent subsets that hold it.
@@ -272,6 +290,13 @@ class Study:
         """The subsets on which the model raised an error or scored NaN: `dims, error`."""
         return failure_table(self.landscape)
 
+    def runs(self) -> pd.DataFrame:
+        """A row for each run behind an ablation study: components, seed, score and `failure`."""
+        table = self.landscape.source.runs()
+        if table is None:
+            raise ValueError("Only a study from ablate or from_results has runs.")
+        return table
+
     # With rows behind the losses
 
     @property
@@ -347,6 +372,7 @@ class Study:
             Where to draw one kind.
         """
         from structural_fuzzing.report.plots import overview as plots
+        from structural_fuzzing.report.plots.factorial import plot_effects
 
         if kind is None and ax is None:
             return plots.plot_overview(self.findings())
@@ -367,6 +393,7 @@ class Study:
             "added_value": lambda: plots.plot_added_value(
                 self.importance(), self.subsets(2), ax=ax
             ),
+            "effects": lambda: plot_effects(self.effects(), ax=ax),
             "composition": lambda: plots.plot_composition(self.composition(), ax=ax),
             "membership": lambda: plots.plot_membership(self.subsets(15), ax=ax),
         }
@@ -396,7 +423,12 @@ class Study:
             "shapley", "stability", "coefficients", "effects", "ablation" and "failures". By
             default, the main ones that the study has.
         """
-        return latex_tables(self.findings(), tables)
+        findings = self.findings()
+        if tables is not None:
+            tables = [tables] if isinstance(tables, str) else list(tables)
+            if "effects" in tables:
+                findings = replace(findings, effects=self.effects())
+        return latex_tables(findings, tables)
 
     def findings(self) -> Findings:
         """The summary and the tables that the overview and the reports show."""
@@ -409,6 +441,7 @@ class Study:
             interactions=attempted(self.interactions, []) if judgement.affords_pairs else None,
             composition=attempted(self.composition, []),
             coefficients=attempted(self.coefficients, []),
+            effects=self._effects_of_runs,
         )
 
     def __repr__(self) -> str:
@@ -456,6 +489,10 @@ class Study:
         return importance_table(self._judgement, {"shapley": values}, "")
 
     @cached_property
+    def _effects_of_runs(self) -> pd.DataFrame | None:
+        return None if self.landscape.source.runs() is None else self.effects()
+
+    @cached_property
     def _summary(self) -> Prose:
         judgement, notes = self._judgement, list[str]()
         honest = attempted(self.honest_loss, notes) if self._evidence.units else None
@@ -466,4 +503,6 @@ class Study:
                 f"The {comb(self.landscape.n, 2):,} pairs of dimensions were not examined."
             )
         cap_name = "max_subset_dims" if "max_subset_dims" in (self.settings or {}) else "max_dims"
-        return summarise(judgement, honest, importance, pairs, notes, cap_name)
+        return summarise(
+            judgement, honest, importance, pairs, self._effects_of_runs, notes, cap_name
+        )

@@ -101,7 +101,7 @@ def test_one_story(seed):
         lacks = given(each, "needed") - set(each.recommended())
         assert not lacks or (seed % 4 == 1 and "cap of 2 binds" in each.summary())
         assert ((table["low"] <= table["delta"]) & (table["delta"] <= table["high"])).all()
-        assert ((table["low"] > 0) == (table["p_value"] < alpha)).all()
+        assert ((table["low"] * table["high"] > 0) == (table["p_value"] < alpha)).all()
         assert ((verdict == "needed") == ((table["low"] > 0) & (table["high"] > margin))).all()
         assert ((verdict == "harmful") == ((table["high"] < 0) & (table["low"] < -margin))).all()
         assert (table["high"][verdict == "unneeded"] <= margin).all()

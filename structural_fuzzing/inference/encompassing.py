@@ -14,7 +14,7 @@ from scipy.special import fdtrc, stdtr
 from ..masks import Floats
 from ..refit.folds import Folds
 
-# %% ../../nbs/library/inference/encompassing.ipynb #1b5f4d62
+# %% ../../nbs/library/inference/encompassing.ipynb #9844a3ef
 class Change(NamedTuple):
     """What a larger model does differently. Each array has a row for each tested row."""
 
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     after: Floats  # the larger model's
 
 
-def t_statistic(change: Change, folds: Folds, parameters: int) -> tuple[float, float]:
+def t_statistic(change: Change, folds: Folds, parameters: int, robust: bool) -> tuple[float, float]:
     """The encompassing statistic, and its degrees of freedom."""
     tested = folds.times_tested > 0
     weights, units = folds.weights[tested], folds.units[tested]
@@ -32,6 +32,11 @@ def t_statistic(change: Change, folds: Folds, parameters: int) -> tuple[float, f
     leverage = np.bincount(units, (pull**2).sum(axis=1))
     if np.count_nonzero(leverage) < 2:
         return 0.0, 1.0
+    if not robust and folds.unit_name == "rows":
+        noise = (
+            np.linalg.norm(pull @ np.linalg.qr(change.after, mode="r").T, axis=1) / len(pull) ** 0.5
+        )
+        leverage = np.ones(len(pull))
     training_units = len(np.unique(folds.units[folds.splits[-1][0]]))
     error = np.sqrt((1 + parameters / training_units) * (noise @ noise))
     leverage /= leverage.sum()
@@ -39,7 +44,7 @@ def t_statistic(change: Change, folds: Folds, parameters: int) -> tuple[float, f
     total = np.sum(pull * change.before)
     return float(total / max(error, np.finfo(float).eps * abs(total), 1e-300)), float(freedom)
 
-# %% ../../nbs/library/inference/encompassing.ipynb #b57d0bf8
+# %% ../../nbs/library/inference/encompassing.ipynb #d6c1eb63
 def p_of(t: float, freedom: float, added: int | None, crossed: bool) -> float:
     """The p-value of the statistic. `added` is None for a flexible learner."""
     if not crossed:
@@ -50,9 +55,11 @@ def p_of(t: float, freedom: float, added: int | None, crossed: bool) -> float:
     return float(fdtrc(added, freedom, wald / added))
 
 
-def encompassing_p(change: Change, folds: Folds, parameters: int, added: int | None) -> float:
+def encompassing_p(
+    change: Change, folds: Folds, parameters: int, added: int | None, robust: bool = True
+) -> float:
     """The p-value for "the larger model knows nothing that the smaller one doesn't"."""
-    t, freedom = t_statistic(change, folds, parameters)
+    t, freedom = t_statistic(change, folds, parameters, robust)
     crossed = len(folds.splits) > 1 and not folds.in_time_order
     return p_of(t, freedom, added, crossed) if t > 0 else 1.0
 

@@ -69,7 +69,7 @@ class Estimates(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.nan_to_num(stdtr(self.freedom, -self.value / self.error), nan=1)
 
-# %% ../../nbs/library/inference/evidence.ipynb #b7fffa52
+# %% ../../nbs/library/inference/evidence.ipynb #18b45f44
 RISE = np.array([1.0, -1.0])  # the signs of "the first subset's loss less the second's"
 _BATCH = 4096  # subsets whose shares are held at once
 
@@ -148,6 +148,14 @@ class Evidence:
         low, high = estimates.interval(tail)
         reach = estimates.critical(tail) ** 2 * self.grain
         return low - reach, high + reach
+
+    def wide_p(self, estimates: Estimates) -> Floats:
+        """The tail at which the wide interval just reaches zero."""
+        size, error = np.abs(estimates.value), estimates.error
+        solved = (
+            error + np.sqrt(error**2 + 4 * size * self.grain)
+        ) / 2  # t·error + t²·grain = size
+        return Estimates(size, solved, estimates.freedom).p_positive()
 
     def shown(self, **columns: Floats) -> dict[str, Floats]:
         """Bounds or p-values for a table: NaN where no evidence stands behind them."""

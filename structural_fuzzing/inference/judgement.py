@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['subset_table', 'Judgement', 'importance_table']
 
-# %% ../../nbs/library/inference/judgement.ipynb #b581ebde
+# %% ../../nbs/library/inference/judgement.ipynb #e7717153
 from functools import cached_property
 from math import comb
 
@@ -15,7 +15,7 @@ import pandas as pd
 from .equivalents import Equivalents
 from .evidence import RISE, Evidence
 from .frames import dims_column, noted
-from .gains import Gains, Pair
+from .gains import Gains, Tested
 from .recommendation import recommend
 from .relations import relation_table
 from .verdicts import Removals, Verdicts
@@ -37,7 +37,7 @@ def subset_table(
         columns["cost"] = subset_costs(masks, costs)
     return noted(landscape, columns | more, note)
 
-# %% ../../nbs/library/inference/judgement.ipynb #e7792a83
+# %% ../../nbs/library/inference/judgement.ipynb #c330b491
 class Judgement:
     """What a study claims.
 
@@ -51,7 +51,7 @@ class Judgement:
         The p-values that are already known, which this adds to.
     """
 
-    def __init__(self, evidence: Evidence, costs: Floats | None, tested: dict[Pair, float]) -> None:
+    def __init__(self, evidence: Evidence, costs: Floats | None, tested: Tested) -> None:
         self.evidence = evidence
         self.landscape = evidence.landscape
         self.costs = costs

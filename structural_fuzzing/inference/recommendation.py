@@ -19,7 +19,7 @@ from ..masks import Floats, Indices, Masks, mask_of, ranking, sizes_of
 from ..pareto import MARGIN
 from ..search.planning import subset_costs
 
-# %% ../../nbs/library/inference/recommendation.ipynb #298a7ffb
+# %% ../../nbs/library/inference/recommendation.ipynb #cb36eb98
 GATE_SHARE = 0.1
 
 
@@ -41,8 +41,10 @@ def shows_signal(gains: Gains, removals: Removals) -> bool:
     evidence = gains.evidence
     if not evidence.units or np.isnan(evidence.baseline) or removals.needed.any():
         return True
+    if evidence.landscape.n == 1:  # its verdict has answered the same question
+        return False
     tests = signal_tests(evidence, removals.full)
-    return any(gains.p_values([(0, mask)])[0] < bar for mask, bar in tests.items())
+    return any(gains.p_values([(0, mask)], robust=False)[0] < bar for mask, bar in tests.items())
 
 # %% ../../nbs/library/inference/recommendation.ipynb #b5e68172
 def simplest(losses: Floats, prices: NDArray[Any], margin: float | Floats) -> Indices:

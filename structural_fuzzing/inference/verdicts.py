@@ -15,7 +15,7 @@ from .gains import Gains, Pair
 from ..masks import Flags, Floats, Masks, as_masks, indices_of, mask_of
 from ..pareto import GAIN_SHARE
 
-# %% ../../nbs/library/inference/verdicts.ipynb #070348c9
+# %% ../../nbs/library/inference/verdicts.ipynb #78cce5dd
 class Removals:
     """The rise in loss when each dimension leaves the full model, with its test and interval."""
 
@@ -33,10 +33,12 @@ class Removals:
 
         p_raw, rising = np.ones(landscape.n), np.flatnonzero(self.delta > 0)
         p_raw[rising] = gains.p_values([self.pairs[dim] for dim in rising])
-        self.p_value = holm(p_raw)
+        self.p_adds = holm(p_raw)
+        p_harms = np.minimum(2 * landscape.n * evidence.wide_p(rises), 1)
+        self.p_value = np.where(self.delta < 0, p_harms, self.p_adds)
 
         tail = evidence.tail(landscape.n)
-        low = agreeing_low(self.delta, rises.interval(tail)[0], p_raw, self.p_value, evidence.alpha)
+        low = agreeing_low(self.delta, rises.interval(tail)[0], p_raw, self.p_adds, evidence.alpha)
         high = np.where(self.lost, 0, evidence.wide_interval(rises, tail)[1])
         self.low, self.high = np.where(np.isnan(self.delta), np.nan, [low, high])
         self.needed = (self.low > 0) & (self.high > evidence.margin) & evidence.can_judge
@@ -83,7 +85,7 @@ def stand_ins(evidence: Evidence, full: int, dim: int) -> list[int]:
     order = np.argsort(-merit, kind="stable")[:MOST_STAND_INS]
     return [others[place] for place in order if merit[place] > 0]
 
-# %% ../../nbs/library/inference/verdicts.ipynb #82c8b37b
+# %% ../../nbs/library/inference/verdicts.ipynb #f49133c8
 class Verdicts:
     """The verdict on each dimension.
 
@@ -128,7 +130,7 @@ class Verdicts:
 
     def p_informative(self, dim: int) -> float:
         """A corrected p-value for "this dimension helps somewhere"."""
-        p_value = float(self.removals.p_value[dim])
+        p_value = float(self.removals.p_adds[dim])
         if p_value >= self.evidence.alpha:
             p_value = min(p_value, 2 * self.n * self.gains.p_values([self.alone[dim]])[0])
         if p_value >= self.evidence.alpha:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Result', 'CLOUD', 'SHOWN', 'attempted', 'failure_table', 'front_masks', 'subset_findings', 'gather']
 
-# %% ../../nbs/library/report/gathering.ipynb #af6da2d3
+# %% ../../nbs/library/report/gathering.ipynb #b08dd87a
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from ..inference.nested import NoEstimateError
 from ..landscape import Landscape
 from ..masks import Masks, as_masks, ranking
 from ..pareto import front_of
+from .ablation import ablation_table
 from .findings import Findings
 from .method import describe_method
 from ..search.planning import subset_costs
@@ -49,7 +50,7 @@ def front_masks(judgement: Judgement) -> Masks:
     prices = None if costs is None else subset_costs(survey.masks, costs)
     return np.asarray(survey.masks[front_of(survey, prices)])
 
-# %% ../../nbs/library/report/gathering.ipynb #35b7480f
+# %% ../../nbs/library/report/gathering.ipynb #8fb2a784
 CLOUD = 4096
 SHOWN = 15
 
@@ -87,6 +88,7 @@ def gather(judgement: Judgement, settings: Mapping[str, object], **tables: Any) 
         model=method.get("Model", ""),
         margin=judgement.evidence.margin,
         settings=method,
+        ablation=ablation_table(judgement.evidence, judgement.recommended),
         **subset_findings(judgement),
         **tables,
     )

@@ -80,7 +80,7 @@ def _added_value(judgement: Judgement) -> str:
         f"{number(removals.high[0])}; p {p.replace('<', '< ') if '<' in p else '= ' + p})."
     )
 
-# %% ../../nbs/library/report/summary.ipynb #aed0c2d3
+# %% ../../nbs/library/report/summary.ipynb #950c8ac9
 def _answer(judgement: Judgement) -> str:
     evidence, source, chosen = judgement.evidence, judgement.landscape.source, judgement.recommended
     purpose, baseline = _purpose(judgement), source.baseline_name()
@@ -94,6 +94,8 @@ def _answer(judgement: Judgement) -> str:
         names += (
             f" (cost {subset_costs(as_masks([chosen], len(source.names)), judgement.costs)[0]:g})"
         )
+    if not evidence.can_judge:
+        return f"In these single runs, the simplest subset near the best is {names}."
     return f"We recommend {names}{purpose}."
 
 
@@ -111,7 +113,7 @@ def _expectation(judgement: Judgement, honest: HonestLoss | None) -> str:
         f"({100 * honest.level:g}% interval {low} to {high}){against}."
     )
 
-# %% ../../nbs/library/report/summary.ipynb #6f901be3
+# %% ../../nbs/library/report/summary.ipynb #6bc5fc46
 def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]:
     table = importance.dropna(subset="delta").sort_values("delta", ascending=False, kind="stable")
     names = {word: list(rows.index) for word, rows in table.groupby("verdict")}
@@ -128,11 +130,15 @@ def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]
     if unneeded := names.get("unneeded"):
         verb = "adds" if len(unneeded) == 1 else "each add"
         yield f"{listing(unneeded, 4)} {verb} less than the margin."
-    if shown and (undecided := names.get("undecided")):
-        most = number(table["high"][undecided].max())
+    undecided = names.get("undecided", []) if shown else []
+    chosen = judgement.landscape.names_of(judgement.recommended)
+    if kept := [name for name in undecided if name in chosen]:
+        yield f"Including {listing(kept, 4)} improves the score, but the need is not shown."
+    if left := [name for name in undecided if name not in chosen]:
+        most = number(table["high"][left].max())
         yield (
-            f"There is no evidence that {listing(undecided, 4, 'or')} adds anything to the full "
-            f"model; at most {most}{' each' if len(undecided) > 1 else ''}."
+            f"There is no evidence that {listing(left, 4, 'or')} adds anything to the full "
+            f"model; at most {most}{' each' if len(left) > 1 else ''}."
         )
 
 
@@ -147,6 +153,17 @@ def _pairs(interactions: pd.DataFrame) -> Iterator[str]:
         if len(pairs):
             more = f", as do {counted(len(pairs) - 1, 'more pair')}" if len(pairs) > 1 else ""
             yield f"{listing(pairs.iloc[0])} {meaning}{more.replace('do 1 ', 'does 1 ')}."
+
+# %% ../../nbs/library/report/summary.ipynb #22b7467a
+def _average_effects(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
+    clear = effects[effects["p_value"] < alpha]
+    for verb, rows in {
+        "helps": clear[clear["effect"] > 0],
+        "hurts": clear[clear["effect"] < 0],
+    }.items():
+        if len(rows):
+            names = listing([name for (name,) in rows["dims"]])
+            yield f"Averaged over the design, it {verb} to switch on {names}."
 
 # %% ../../nbs/library/report/summary.ipynb #fe779773
 def _scope(judgement: Judgement) -> Iterator[str]:
@@ -207,12 +224,13 @@ def _neighbours(source: RowSource, chosen: int) -> float | None:
     observed = source.observed[source.folds.times_tested > 0]
     return neighbour_correlation(observed, predicted, source.classifies)
 
-# %% ../../nbs/library/report/summary.ipynb #0af69620
+# %% ../../nbs/library/report/summary.ipynb #c9c9fed7
 def summarise(
     judgement: Judgement,
     honest: HonestLoss | None,
     importance: pd.DataFrame | None,
     interactions: pd.DataFrame | None,
+    effects: pd.DataFrame | None,
     notes: Sequence[str],
     cap_name: str,
 ) -> Prose:
@@ -224,6 +242,8 @@ def summarise(
         sentences = [_answer(judgement), _expectation(judgement, honest)]
         if importance is not None:
             sentences += _dimensions(judgement, importance)
+        if effects is not None and np.isnan(judgement.removals.delta).any():
+            sentences += _average_effects(effects, judgement.evidence.alpha)
         if interactions is not None:
             sentences += _pairs(interactions)
     sentences += [*_scope(judgement), *_cautions(judgement, honest, cap_name), *notes]
