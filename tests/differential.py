@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -281,6 +281,20 @@ def by_hand(case, dims):
     return best - np.mean(scores)
 
 
+def own_noise(case, dims, loss):
+    """How far scikit-learn's own loss moves when each float moves by its last bit."""
+    rng, moves = np.random.default_rng(0), []
+    for _ in range(6):
+        table = case.table.copy()
+        for name in table.select_dtypes("floating"):
+            values = table[name].to_numpy(table[name].dtype.type, na_value=np.nan)
+            towards = rng.choice([-np.inf, np.inf], len(values)).astype(values.dtype)
+            distinct = np.unique(values, return_inverse=True)[1]  # equal values stay equal
+            table[name] = np.nextafter(values, towards[distinct])
+        moves.append(abs(by_hand(replace(case, table=table), dims) - loss))
+    return np.nanmax(moves)
+
+
 def compare(seed):
     """For each subset of a draw: how it was computed, its relative error, and any disagreement."""
     case = draw_case(seed)
@@ -316,6 +330,8 @@ def compare_subset(seed, case, landscape, dims):
     error = abs(ours - theirs) / max(abs(theirs), 1e-9)
     if error <= allowed:
         return way, error, None
+    if abs(ours - theirs) <= 3 * own_noise(case, dims, theirs):
+        return f"{way}, where scikit-learn is as unsteady", error, None
     model = " ".join(repr(case.write(NAMES)).split())
     facts = f"{case.scoring}, {dims} + {case.fixed}, {case.table.dtypes.astype(str).tolist()}"
     failure = landscape.failures.get(mask, "")
