@@ -103,7 +103,7 @@ _NO_ROWS = "{}() needs a model that is fitted to rows, as in fuzz and fuzz_terms
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #fb10fe5b
+# %% ../nbs/library/source.ipynb #c4f9d9a1
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
@@ -113,7 +113,6 @@ class Source(ABC):
     target: str | None = None  # the name of what is predicted
     exact = True  # false if a loss is noisy, so that without units nothing can be judged
     units: Units | None = None  # None if no evidence stands behind a loss
-    kind: str = "refitted"
     warm_starts = False  # whether a subset starts from its smaller neighbours' outcomes
     confirmation: Literal["sample", "all", "none"] = "sample"  # the stored outcomes to replay
 

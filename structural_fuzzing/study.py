@@ -5,27 +5,27 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../nbs/library/study.ipynb #5c732459
+# %% ../nbs/library/study.ipynb #9687da6c
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import comb
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from .compositional import composition_table
 from .honest import Choice, HonestLoss, honest_loss
+from .inference.comparison import comparison_table
 from .inference.effects import effects_table
-from .inference.evidence import RISE, Evidence
-from .inference.frames import dims_column, noted
+from .inference.evidence import Evidence
+from .inference.frames import noted
 from .inference.gains import Tested
 from .inference.judgement import Judgement, importance_table, subset_table
 from .inference.relations import relation_table
-from .interactions import shapley_values
+from .inference.shapley import shapley_table
+from .inference.stability import Stability, stability_of
 from .landscape import Landscape, Survey
 from .landscape.validation import Dim, checked_amount, checked_count
 from .masks import Floats, as_masks, ranking
@@ -42,13 +42,13 @@ from structural_fuzzing.report.gathering import (
 )
 from .report.html import html_brief, write_report
 from .report.latex import latex_tables
-from .report.summary import Prose, summarise
+from .report.summary import Parts, Prose, summarise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #fd7c0cb1
+# %% ../nbs/library/study.ipynb #9008cc5f
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What was learnt about the subsets of a model's dimensions.
@@ -79,7 +79,6 @@ class Study:
     settings: Mapping[str, object] | None = None
     level: float = 0.95
     margin: float = MARGIN
-    ablation: Landscape | None = None
     _tested: Tested = field(default_factory=dict)  # shared with reassessed copies
 
     # The answer
@@ -150,7 +149,7 @@ class Study:
         DataFrame
             `delta` is the rise in loss when the dimension leaves the full model, `low` and `high`
             are its interval, and `p_value` is corrected for the table. `alone` is its gain over
-            the baseline, and `shapley` its gain averaged over every order of adding. `verdict` is
+            the baseline. `shapley, shapley_low, shapley_high` are as in `shapley()`. `verdict` is
             `needed`, `harmful`, `replaceable`, `unneeded` or `undecided`, and `replaced_by` names
             any stand-ins.
         """
@@ -192,6 +191,27 @@ class Study:
             improvement. A fractional design adds `aliases`.
         """
         return effects_table(self._evidence, order, corrected)
+
+    def shapley(self) -> pd.DataFrame:
+        """Each dimension's part of the full model's gain over the baseline.
+
+        Returns
+        -------
+        DataFrame
+            `shapley` is the gain averaged over every order of adding, with its interval
+            `shapley_low, shapley_high` and its `share` of the total. If the search was not
+            exhaustive it is estimated from random orders, to within `sampling_error`. That takes
+            at most half as many new fits as the search did, and the values are NaN if more would
+            be needed.
+        """
+        return self._shapley.copy()
+
+    def stability(self) -> pd.Series:
+        """For each dimension, the share of resampled rows, groups or seeds that recommend it.
+
+        `attrs["subset"]` is the share on which exactly the recommended subset is chosen again.
+        """
+        return self._stability.shares.copy()
 
     def inclusion(self) -> pd.Series:
         """For each dimension, the share of the equivalent subsets that hold it.
@@ -264,27 +284,29 @@ class Study:
         top = None if top is None else checked_count(top, "top", least=0)
         return self._judgement.equivalent_table(top)
 
-    def compare(self, first: Dim | Iterable[Dim], *others: Dim | Iterable[Dim]) -> pd.DataFrame:
-        """How much worse each other subset is than the first: `dims, loss, gap, low, high`.
+    def compare(
+        self, first: Dim | Iterable[Dim], *others: Dim | Iterable[Dim], scoring: Any = None
+    ) -> pd.DataFrame:
+        """Compare subsets that you named before you saw the results.
 
         Parameters
         ----------
         first : list of str
-            The subset to compare with.
+            The subset to compare with. `[]` is the baseline, which has the fixed columns alone.
         *others : list of str
-            Subsets that you named before you saw the results.
+            The other subsets.
+        scoring : scorer, or list or dict of scorers, optional
+            Metrics, as scikit-learn's `cross_validate` takes them. By default, the study's loss.
+
+        Returns
+        -------
+        DataFrame
+            Without `scoring`, how much worse each other subset is: `dims, loss, gap, low, high`.
+            With it, a row for each subset and metric: `dims, metric, score, score_low,
+            score_high`, and the `difference` from the first subset's score with its `low, high`.
         """
-        if not others:
-            raise ValueError("compare needs at least two subsets, each a list of names.")
-        landscape, evidence = self.landscape, self._evidence
-        base = landscape.mask(first)
-        pairs = as_masks([[landscape.mask(other), base] for other in others], landscape.n)
-        losses = landscape.require(pairs, "The comparison")[:, 0]
-        gaps = evidence.contrasts(pairs, RISE)
-        low, high = gaps.interval(evidence.tail(len(pairs)))
-        columns = {"dims": dims_column(landscape, pairs[:, 0]), "loss": losses, "gap": gaps.value}
-        note = evidence.describe(len(pairs), "comparisons")
-        return noted(landscape, columns | evidence.shown(low=low, high=high), note)
+        masks = as_masks([self.landscape.mask(dims) for dims in (first, *others)], self.landscape.n)
+        return comparison_table(self._evidence, masks, scoring)
 
     def failures(self) -> pd.DataFrame:
         """The subsets on which the model raised an error or scored NaN: `dims, error`."""
@@ -442,6 +464,7 @@ class Study:
             composition=attempted(self.composition, []),
             coefficients=attempted(self.coefficients, []),
             effects=self._effects_of_runs,
+            stability=attempted(self.stability, []),
         )
 
     def __repr__(self) -> str:
@@ -481,12 +504,18 @@ class Study:
         return {}
 
     @cached_property
+    def _shapley(self) -> pd.DataFrame:
+        return shapley_table(self._evidence)
+
+    @cached_property
+    def _stability(self) -> Stability:
+        return stability_of(self._judgement)
+
+    @cached_property
     def _importance(self) -> pd.DataFrame:
-        complete = len(self.survey.masks) == 1 << self.landscape.n
-        values = (
-            shapley_values(self.survey.losses) if complete else np.full(self.landscape.n, np.nan)
-        )
-        return importance_table(self._judgement, {"shapley": values}, "")
+        names = "shapley", "shapley_low", "shapley_high"
+        columns = {name: self._shapley[name].to_numpy() for name in names}
+        return importance_table(self._judgement, columns, self._shapley.attrs["method"])
 
     @cached_property
     def _effects_of_runs(self) -> pd.DataFrame | None:
@@ -495,14 +524,15 @@ class Study:
     @cached_property
     def _summary(self) -> Prose:
         judgement, notes = self._judgement, list[str]()
-        honest = attempted(self.honest_loss, notes) if self._evidence.units else None
-        importance = attempted(lambda: importance_table(judgement, {}, ""), notes)
-        pairs = attempted(self.interactions, notes) if judgement.affords_pairs else None
-        if not judgement.affords_pairs:
-            notes.append(
-                f"The {comb(self.landscape.n, 2):,} pairs of dimensions were not examined."
-            )
-        cap_name = "max_subset_dims" if "max_subset_dims" in (self.settings or {}) else "max_dims"
-        return summarise(
-            judgement, honest, importance, pairs, self._effects_of_runs, notes, cap_name
+        parts = Parts(
+            honest=attempted(self.honest_loss, notes) if self._evidence.units else None,
+            importance=attempted(lambda: importance_table(judgement, {}, ""), notes),
+            interactions=attempted(self.interactions, notes) if judgement.affords_pairs else None,
+            effects=self._effects_of_runs,
+            stability=attempted(lambda: self._stability, []),
+            notes=notes,
+            cap_name="max_subset_dims"
+            if "max_subset_dims" in (self.settings or {})
+            else "max_dims",
         )
+        return summarise(judgement, parts)

@@ -82,8 +82,8 @@ def test_a_time_index_keeps_runs_together_and_counts_them():
 
 def test_a_table_sorted_by_its_target_raises_no_alarm():
     X, y = regression([1, 0])
-    order = y.sort_values().index
     for model, target in (Ridge(), y), (LogisticRegression(), y > 0):
+        order = target.sort_values(kind="stable").index
         assert "Neighbouring" not in fuzz(model, X.loc[order], target.loc[order]).summary()
 
 
