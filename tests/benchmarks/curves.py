@@ -6,59 +6,68 @@
 
 import time
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from benchmarks.measure import figure
-from curve_models import POPULATIONS, loop_of_fits, lotka_volterra, populations
+from benchmarks.measure import close, figure
+from curve_models import KINETICS, POPULATIONS, loop_of_fits, lotka_volterra, one_compartment, populations
 
 import structural_fuzzing as sf
 
-TERMS = [name for name, parameter in POPULATIONS.items() if parameter.off is not None]
+
+class Loop:
+    """A loop of multi-start fits over a study's subsets and folds, each with its own starts."""
+
+    def __init__(self, predict, X, y, parameters, study):
+        self.predict, self.X, self.y = predict, X, y
+        self.splits, self.subsets = study.splits, list(study.subsets()["dims"])
+        self.fits = {
+            (place, fold): loop_of_fits(predict, X, y, parameters, on, train, 1000, [place, fold])
+            for place, on in enumerate(self.subsets)
+            for fold, (train, _) in enumerate(self.splits)
+        }
+        self.best = dict.fromkeys(self.fits, (None, np.inf))
+
+    def one_more_start(self):
+        """Each subset's cross-validated loss after one more start for every fit."""
+        losses = np.zeros(len(self.subsets))
+        for (place, fold), fits in self.fits.items():
+            self.best[place, fold] = min(next(fits), self.best[place, fold], key=lambda fit: fit[1])
+            test = self.splits[fold][1]
+            errors = self.predict(self.X[test], **self.best[place, fold][0]) - self.y[test]
+            losses[place] += np.mean(errors**2) / len(self.splits)
+        return losses
 
 
-def loop_losses(t, y, parameters, subsets, splits, count):
-    """Each subset's cross-validated loss when every fit is the best of `count` starts."""
-    losses = np.zeros(len(subsets))
-    for place, on in enumerate(subsets):
-        for train, test in splits:
-            fits = loop_of_fits(lotka_volterra, t, y, parameters, on, train, count)
-            values, _ = min(fits, key=lambda fit: fit[1])
-            losses[place] += np.mean((lotka_volterra(t[test], **values) - y[test]) ** 2)
-    return losses / len(splits)
+def race(job, starts, predict, X, y, parameters, **options):
+    """Against a loop of so many starts, and one that hindsight stops as soon as it matches us."""
+    began = time.process_time()
+    study = sf.fuzz_terms(predict, X, y, parameters, progress=False, **options)
+    ours = time.process_time() - began
+    losses, loop = study.subsets()["loss"].to_numpy(), Loop(predict, X, y, parameters, study)
+    began, matched = time.process_time(), False
+    for count in range(1, starts + 1):
+        found = loop.one_more_start()
+        theirs, check = time.process_time() - began, close(losses, found, 0.01)
+        if check[0] and not matched:
+            matched = True
+            peer = f"a loop with the fewest starts that suffice, known in hindsight: {count}"
+            yield figure(job, peer, ours, theirs, check=check)
+    peer = f"a loop of {starts} least-squares starts for each fit"
+    yield figure(job, peer, ours, theirs, target=2, check=check)
 
 
 def figures():
-    """The loop gets the fewest starts with which it reaches our losses, which we find first."""
-    t, y = populations(seed=0, rows=40)
-    unknown = [name for name in POPULATIONS if name not in TERMS]
-    parameters = POPULATIONS | {name: replace(POPULATIONS[name], start=1) for name in unknown}
-    began = time.process_time()
-    study = sf.fuzz_terms(lotka_volterra, t, y, parameters, cv=2, progress=False)
-    ours = time.process_time() - began
+    drug = sf.datasets.load_theophylline()
+    X, y = drug[["Dose", "Time"]].to_numpy(), drug["conc"].to_numpy()
+    job = "Theophylline with three optional terms, 5 folds"
+    yield from race(job, 20, one_compartment, X, y, KINETICS, groups=drug["Subject"])
 
-    subsets = [on for size in range(len(TERMS) + 1) for on in combinations(TERMS, size)]
-    losses = np.array([study.loss(on) for on in subsets])
-    count = max(starts_needed(t, y, parameters, on, study) for on in subsets)
-    began = time.process_time()
-    theirs = loop_losses(t, y, parameters, subsets, study.splits, count)
-    seconds = time.process_time() - began
-    gap = np.abs(losses / theirs - 1).max()
-    job = "Lotka–Volterra with three optional terms, 8 subsets on 2 folds"
-    peer = f"a loop of {count} least-squares starts for each fit"
-    yield figure(job, peer, ours, seconds, target=2, check=(gap < 0.01, f"losses within {gap:.0e}"))
-
-
-def starts_needed(t, y, parameters, on, study, most=40):
-    """How many starts the loop takes to come within 1% of our training error in every fold."""
-    source, needed = study.landscape.source, []
-    for fold, (train, _) in enumerate(study.splits):
-        predicted = source.predictor(study.landscape.mask(on), fold)(source.X[train])
-        ours = np.mean((predicted - y[train]) ** 2)
-        fits = loop_of_fits(lotka_volterra, t, y, parameters, on, train, most)
-        needed.append(next((n for n, fit in enumerate(fits, 1) if fit[1] < 1.01 * ours), most))
-    return max(needed)
+    t, y = populations(seed=0)
+    unknown = {name: replace(one, start=1) for name, one in POPULATIONS.items() if one.off is None}
+    split = [(np.flatnonzero(np.arange(60) % 5 != 2), np.arange(2, 60, 5))]
+    job = "Lotka–Volterra with three optional terms, one split"
+    yield from race(job, 10, lotka_volterra, t, y, POPULATIONS | unknown, cv=split)
 
 
 def outcome(study, true_terms):
