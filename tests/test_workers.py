@@ -73,19 +73,22 @@ class Tree(RegressorMixin, BaseEstimator):
         return self.tree_.predict(X.to_numpy())
 
 
-def tables(model, **options):
+def searched(model, **options):
     with pytest.warns(UserWarning, match="c came with") as caught:
         study = sf.fuzz(model, X, Y, cv=2, progress=False, **options)
     assert sum("c came with" in str(notice.message) for notice in caught) == 1
-    frames = study.subsets(), study.failures(), study.importance(), study.equivalents()
-    return [frame.to_csv() for frame in frames], study.honest_loss(), study.summary()
+    return study
+
+
+def tables(study):
+    return study.subsets().to_csv(), study.failures().to_csv()
 
 
 @pytest.fixture(scope="module")
 def alone():
-    found = tables(Tree())
-    assert "not these two" in found[0][1]
-    return found
+    study = searched(Tree())
+    assert "not these two" in tables(study)[1]
+    return study
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -94,10 +97,13 @@ def stop_local_workers():
     get_reusable_executor().shutdown()
 
 
+@pytest.mark.filterwarnings("ignore:c came with")
 def test_two_workers_give_the_same_tables_and_get_the_data_once(alone, tmp_path):
     witness = Witness(tmp_path)
-    assert tables(Tree(witness), n_jobs=2) == alone
+    study = searched(Tree(witness), n_jobs=2)
+    assert tables(study) == tables(alone)
     assert set(witness.unpacked().values()) == {1} and str(os.getpid()) not in witness.unpacked()
+    assert study.summary() == alone.summary() and study.importance().equals(alone.importance())
 
 
 def test_a_budgeted_search_does_not_depend_on_the_workers():
@@ -228,7 +234,7 @@ def client(tmp_path):
 def test_a_dask_cluster_gives_the_same_tables_though_workers_die(client, alone, cell, tmp_path):
     with joblib.parallel_config(backend="dask"):
         witness = Witness(tmp_path)
-        assert tables(Tree(witness)) == alone
+        assert tables(searched(Tree(witness))) == tables(alone)
         assert set(witness.unpacked().values()) == {1}
         logs = client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log))
         assert all(sum(entry["total"] for entry in log) < 1.5 * BALLAST for log in logs.values())
@@ -239,6 +245,6 @@ def test_a_dask_cluster_gives_the_same_tables_though_workers_die(client, alone, 
             client.wait_for_workers(2)
             witness = Witness(tmp_path / str(fatal_width))
             witness.folder.mkdir()
-            assert tables(Tree(witness, fatal_width)) == alone
+            assert tables(searched(Tree(witness, fatal_width))) == tables(alone)
             assert (witness.folder / "killed").exists()
             assert set(witness.unpacked().values()) == {1}

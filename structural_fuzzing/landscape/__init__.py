@@ -93,7 +93,7 @@ class _Memory:
     def _places(self, masks: Masks) -> NDArray[np.intp]:
         return np.searchsorted(self.masks[:-1], masks)
 
-# %% ../../nbs/library/landscape/landscape.ipynb #be58a468
+# %% ../../nbs/library/landscape/landscape.ipynb #80724058
 MAX_NAMED = 12  # the most dimensions that an error lists
 
 
@@ -326,7 +326,7 @@ class Landscape:
         done = 0
         for part, values in self.source.shortcut(masks if unknown.all() else masks[unknown]):
             losses[np.searchsorted(masks, part)] = values
-            self.bar.advance(np.count_nonzero(~np.isnan(values)))
+            self.bar.advance(int(np.count_nonzero(~np.isnan(values))))
             done += len(part)
             if worth_storing(len(masks), (time.perf_counter() - began) / max(done, 1)):
                 self._cache.save_losses(part, values)

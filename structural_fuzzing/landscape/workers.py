@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Task', 'MAX_SETBACKS', 'Attempt', 'attempt', 'one_thread', 'Workers']
 
-# %% ../../nbs/library/landscape/workers.ipynb #df76a803
+# %% ../../nbs/library/landscape/workers.ipynb #b35ca343
 import math
 import os
 import pickle
@@ -28,7 +28,6 @@ from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from .notices import gist_of  # noqa: F401
 from ..source import ContractError, Outcome, Source
 
 # %% ../../nbs/library/landscape/workers.ipynb #5a4dca3b
