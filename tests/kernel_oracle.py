@@ -26,10 +26,10 @@ def weighted_score(model, X, y, weights, scoring, splits):
 class Case:
     """A problem's landscape, beside what scikit-learn makes of the same arguments."""
 
-    def __init__(self, model, X, y, **options):
-        self.model, self.X, self.y, self.options = model, np.asarray(X), np.asarray(y), options
+    def __init__(self, model, X, y, n_jobs=None, **options):
+        self.model, self.X, self.y, self.options = model, X, np.asarray(y), options
         self.problem = make_problem(model, X, y, **options)
-        self.landscape = Landscape(RefitSource(self.problem))
+        self.landscape = Landscape(RefitSource(self.problem, n_jobs))
         self.kernel = self.landscape.source.kernel
         self.masks = np.arange(1 << min(self.landscape.n, 20))
 
@@ -39,7 +39,7 @@ class Case:
         chosen = [j for dim, group in enumerate(groups) if mask >> dim & 1 for j in group]
         columns = sorted({*chosen, *self.options.get("fixed", ())})
         null = DummyClassifier() if is_classifier(self.model) else DummyRegressor()
-        model, X = (self.model, self.X[:, columns]) if columns else (null, self.X)
+        model, X = (self.model, self.X.take(columns, axis=1)) if columns else (null, self.X)
         scoring, splits = self.problem.scoring.given, self.problem.folds.splits
         if (weights := self.options.get("sample_weight")) is None:
             score = cross_val_score(model, X, self.y, scoring=scoring, cv=splits).mean()
@@ -57,6 +57,13 @@ class Case:
     def refitted(self):
         """The masks so far that no kernel answered."""
         return set(self.landscape.outcomes)
+
+    def kernel_losses(self, masks):
+        """The kernel's own answers for sorted masks, with NaN where it stands aside."""
+        losses = np.empty(len(masks))
+        for part, values in self.kernel.losses(masks):
+            losses[np.searchsorted(masks, part)] = values
+        return losses
 
 
 def random_design(rng, rows, width):

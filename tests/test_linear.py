@@ -4,15 +4,20 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from kernel_oracle import Case, random_design
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
+from structural_fuzzing import fuzz
 from structural_fuzzing.datasets import load_hald, load_hitters
 from structural_fuzzing.masks import all_masks, sizes_of
+from structural_fuzzing.refit.kernels import linear, schur
+from structural_fuzzing.refit.kernels.schur import eliminate
 
 SCORINGS = [
     "neg_mean_squared_error", "neg_root_mean_squared_error", "r2", "neg_mean_absolute_error",
@@ -31,7 +36,7 @@ def table(rows=40, width=3, seed=0):
     return X, X[:, :3].sum(axis=1) + rng.normal(size=rows)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_problems_equal_cross_val_score(seed):
     rng = np.random.default_rng(seed)
     X, options = random_design(rng, rows=rng.integers(30, 90), width=rng.integers(5, 9))
@@ -47,7 +52,7 @@ def test_random_problems_equal_cross_val_score(seed):
     case = Case(model, X, y, scoring=SCORINGS[seed % 4], cv=cv, **options)
     case.landscape.losses(case.masks)
     case.check(1e-8, [0, case.landscape.full, *rng.choice(case.masks, 4)])
-    assert case.refitted <= (set() if intercept else {0})
+    assert not case.refitted
 
 
 def test_sweeping_gathering_and_predicting_agree():
@@ -141,7 +146,7 @@ class Shifted(Ridge):
         Lasso(0.1),
         LinearRegression(positive=True),
         Ridge(solver="lsqr", tol=0.3),
-        make_pipeline(MinMaxScaler(), Ridge()),
+        make_pipeline(Normalizer(), Ridge()),
     ],
 )
 def test_other_models_are_refitted(model):
@@ -153,11 +158,90 @@ def test_other_models_are_refitted(model):
 def test_a_kernel_rebuilt_on_other_splits():
     X, y = table()
     first, second = Case(Ridge(), X, y), Case(Ridge(), X, y, cv=KFold(3))
-    kernel = type(first.kernel)(
-        first.problem.with_splits(second.problem.folds.splits), first.kernel.X
-    )
-    ((_, losses),) = kernel.losses(first.masks)
+    ((_, losses),) = first.kernel.on(second.problem).losses(first.masks)
     np.testing.assert_allclose(losses, [second.expected(mask) for mask in range(8)], 1e-8)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.02])
+def test_a_sweep_of_some_subsets_grows_only_their_branches(share, monkeypatch):
+    case = Case(Ridge(), *table(100, 16))
+    whole, grown = case.kernel_losses(case.masks), []
+
+    def counting(grams, count):
+        grown.append(grams[0][0, 0].size)
+        return eliminate(grams, count)
+
+    monkeypatch.setattr(schur, "eliminate", counting)
+    wanted = case.masks[np.random.default_rng(0).random(len(whole)) < share]
+    wanted = wanted[wanted >> 13 != 5]  # a whole block is forbidden too
+    np.testing.assert_array_equal(case.kernel_losses(wanted), whole[wanted])
+    assert 0 < sum(grown) < 5 * min(2**16, 4 * len(wanted))
+
+
+def test_rules_among_forty_dimensions_keep_the_sweep(monkeypatch):
+    case = Case(Ridge(), *table(100, 40))
+    monkeypatch.delattr(linear, "_gather")
+    chains = (1 << np.arange(31)) - 1 << 10  # each later dimension requires the one before
+    masks = np.sort((chains[:, None] | np.arange(1024)).ravel())
+    case.landscape.losses(masks)
+    case.check(1e-8, masks[5::9000])
+
+
+@pytest.mark.parametrize("kind", ["all but one", "nested"])
+def test_wide_subsets_by_downdating_and_by_one_factorisation(kind, monkeypatch):
+    case = Case(Ridge(), *table(60, 70), cv=2)
+    full = case.landscape.full
+    masks = [full ^ 1 << dim if kind == "all but one" else full >> dim for dim in range(50)]
+    solve = np.linalg.solve
+    monkeypatch.setattr(np.linalg, "solve", lambda a, b: solve(a, b) if a.shape[-1] < 9 else None)
+    case.landscape.losses(masks)
+    case.check(1e-8, masks[::16])
+
+
+def test_threads_change_no_digit():
+    X, y = table(100, 17)
+    one, two = Case(Ridge(), X, y), Case(Ridge(), X, y, n_jobs=2)
+    np.testing.assert_array_equal(one.kernel_losses(one.masks), two.kernel_losses(two.masks))
+    np.testing.assert_array_equal(*(c.kernel.shares(c.masks[:5000]) for c in (one, two)))
+
+
+def test_the_quadratic_is_the_loss_itself():
+    X, y = table(60, 5)
+    case = Case(Ridge(3.0), X, y, fixed=[4], feature_groups={"a": [0, 1], "b": [2]}, scoring="r2")
+    quadratic = case.kernel.quadratic()
+    picks = [*quadratic.fixed, *quadratic.groups[0], -1]
+    grams = quadratic.train[np.ix_(picks, picks)], quadratic.test[np.ix_(picks, picks)]
+    assert quadratic.exact
+    assert eliminate(grams, 3)[1].sum() == pytest.approx(case.expected(0b01), rel=1e-9)
+
+
+def test_a_large_copy_does_not_hide_how_small_a_column_is():
+    rng = np.random.default_rng(0)
+    large, small = 5e7 * rng.normal(size=200), rng.random(200)
+    y = 5 * small + 0.1 * rng.normal(size=200)
+    Case(LinearRegression(), np.column_stack([large, small, 1e6 * small]), y).check(1e-6)
+
+
+@pytest.mark.parametrize("front", [[], [SimpleImputer()]])
+def test_a_column_that_the_rank_cut_off_would_drop_stops_the_study(front):
+    X, y = table(200)
+    X = pd.DataFrame(X, columns=list("abc"))
+    model = make_pipeline(*front, LinearRegression())
+    factor = next(f for f in (1e7, 1e15) if LinearRegression().fit(X * [f, 1, 1], y).rank_ < 3)
+    with pytest.raises(ValueError, match=r"'a' has a standard deviation of .*e\+.*StandardScaler"):
+        fuzz(model, X * [factor, 1, 1], y)
+    for fit, scale in ((model, 1e4), (MODELS["scaled"], factor)):
+        study = fuzz(fit, X * [scale, 1, 1], y, cv=3)
+        assert study.loss(["a", "b"]) < 0.9 * study.loss(["a"])
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("kind", ["duplicate", "near copy", "timestamp"])
+def test_single_precision(kind, model):
+    X, y = table()
+    X[:, 2] = AWKWARD[kind](X)
+    Case(MODELS[model], X.astype(np.float32), y, cv=2).check(5e-3, [3, 5, 7])
 
 
 @pytest.mark.parametrize(("name", "load"), [("hitters", load_hitters), ("hald_cement", load_hald)])

@@ -83,7 +83,7 @@ def side_by_side(columns: list[Column]) -> NDArray[Any]:
     numeric = all(column.values.dtype.kind in "biuf" for column in columns)
     return np.array([column.values for column in columns], dtype=None if numeric else object).T
 
-# %% ../../nbs/library/refit/columnwise.ipynb #0c20fe5c
+# %% ../../nbs/library/refit/columnwise.ipynb #ff89eba1
 def _origins(fitted: Any, width: int) -> list[int]:
     if type(fitted) in _ONE_TO_ONE:
         return list(range(width))
@@ -94,7 +94,6 @@ def _origins(fitted: Any, width: int) -> list[int]:
 class _Single:
     transformer: Any
     weighted: bool
-    count = 1  # of transformers
 
     def run(self, columns: list[Column], weights: Floats) -> list[Column]:
         X, n_train = side_by_side(columns), len(weights)
@@ -112,14 +111,10 @@ class _Single:
         owners = [columns[origin].owner for origin in origins]
         return list(map(Column, output.T, owners, stored))
 
-# %% ../../nbs/library/refit/columnwise.ipynb #31bf4eea
+# %% ../../nbs/library/refit/columnwise.ipynb #6a72d9ae
 @dataclass(frozen=True)
 class _Series:
     steps: list["Step"]
-
-    @property
-    def count(self) -> int:
-        return sum(step.count for step in self.steps)
 
     def run(self, columns: list[Column], weights: Floats) -> list[Column]:
         for step in self.steps:
@@ -131,10 +126,6 @@ class _Series:
 @dataclass(frozen=True)
 class _Branches:
     branches: list[tuple[list[int], "Step"]]  # each with the owners of the columns that it takes
-
-    @property
-    def count(self) -> int:
-        return sum(step.count for _, step in self.branches)
 
     def run(self, columns: list[Column], weights: Floats) -> list[Column]:
         by_owner = {column.owner: column for column in columns}

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Design', 'Prepared', 'prepare']
 
-# %% ../../nbs/library/refit/prepared.ipynb #d2989907
+# %% ../../nbs/library/refit/prepared.ipynb #85cbcf48
 import copy
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ from structural_fuzzing.refit.columnwise import (
     side_by_side,
     steps_of,
 )
-from .narrowing import parts_of, picks_columns
+from .estimators import parts_of
+from .narrowing import picks_columns
 from .problem import Problem
 
 # %% ../../nbs/library/refit/prepared.ipynb #c6474cea
@@ -119,7 +121,7 @@ def _values(X: Table, place: int) -> NDArray[Any]:
         return np.ascontiguousarray(column)
     return np.asarray(column.to_numpy(float, na_value=np.nan))
 
-# %% ../../nbs/library/refit/prepared.ipynb #aaae8c6c
+# %% ../../nbs/library/refit/prepared.ipynb #467f97e9
 class Prepared:
     """A problem whose estimator is split into column-wise steps and the model after them.
 
@@ -133,7 +135,13 @@ class Prepared:
         steps = steps_of(problem.learner.estimator)
         self.problem = problem
         self.front = _front(steps, problem.X, problem.scoring.weighted)
-        self.steps, rest = steps[: len(self.front)], steps[len(self.front) :]
+        own, rest = steps[: len(self.front)], steps[len(self.front) :]
+        self.step_count = sum(len(parts_of(step)) for step in own)
+        from_sparse = list(dropwhile(lambda step: not _makes_sparse(step), own))
+        self.makes_sparse = bool(from_sparse)
+        self.threshold = getattr(from_sparse[0], "sparse_threshold", np.inf) if from_sparse else 0
+        # A scaler that centres refuses a sparse matrix.
+        self.takes_sparse = not any(getattr(step, "with_mean", False) for step in from_sparse)
         self.model = rest[0] if len(rest) == 1 else make_pipeline(*rest)
         places = sorted(problem.columns.used)
         self.columns = [Column(_values(problem.X, place), place) for place in places]
@@ -177,13 +185,6 @@ class Prepared:
         """Whether fitting the model to prepared columns is the same as fitting the pipeline."""
         return _can_stand_in(self) and _matches_real_fits(self)
 
-    @cached_property
-    def takes_sparse(self) -> bool:
-        """Whether the front can pass a sparse matrix on, which it can't if it then centres it."""
-        made = [place for place, step in enumerate(self.steps) if _makes_sparse(step)]
-        later = self.steps[made[0] + 1 :] if made else []
-        return not any(getattr(step, "with_mean", False) for step in later)
-
 # %% ../../nbs/library/refit/prepared.ipynb #a085d1fe
 def prepare(problem: Problem) -> Prepared | None:
     """Split a problem's estimator, if its table is of a kind that can be prepared.
@@ -200,19 +201,17 @@ def prepare(problem: Problem) -> Prepared | None:
     except UnsuitableError:
         return None
 
-# %% ../../nbs/library/refit/prepared.ipynb #9abd5a0d
+# %% ../../nbs/library/refit/prepared.ipynb #7e4f6257
 def _prepare_fold(prepared: Prepared, fold: int) -> Design:
     train, test = prepared.problem.folds.splits[fold]
     rows, weights = np.concatenate([train, test]), prepared.problem.folds.weights[train]
     columns = [Column(column.values[rows], column.owner) for column in prepared.columns]
     quick = sklearn.config_context(skip_parameter_validation=True, transform_output="default")
-    thresholds = [getattr(step, "sparse_threshold", np.inf) for step in prepared.steps]
-    sources = [place for place, step in enumerate(prepared.steps) if _makes_sparse(step)]
     try:
         with quick, warnings.catch_warnings(action="ignore"):
             for step in prepared.front:
                 columns = step.run(columns, weights)
-        return _design(columns, len(train), thresholds[sources[0]] if sources else 0)
+        return _design(columns, len(train), prepared.threshold)
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise UnsuitableError(f"fold {fold} can't be prepared: {error}") from error
 
@@ -263,7 +262,7 @@ def _fit_model(prepared: Prepared, mask: int, fold: int) -> tuple[Any, Table] | 
     model.fit(tables[0], problem.y[train], **arguments)
     return model, tables[1]
 
-# %% ../../nbs/library/refit/prepared.ipynb #0a9e75c4
+# %% ../../nbs/library/refit/prepared.ipynb #88008874
 def _reads_labels(model: Any) -> bool:
     return any(
         isinstance(part, FunctionTransformer) or not type(part).__module__.startswith("sklearn.")
@@ -280,7 +279,7 @@ def _is_same_table(ours: Table, theirs: Table, model: Any) -> bool:
         numeric = isinstance(theirs, pd.DataFrame) and all(t.kind in "biuf" for t in theirs.dtypes)
         if not numeric or _reads_labels(model):
             return False
-    rounding = 1000 * np.finfo(ours.dtype).eps
+    rounding = np.finfo(ours.dtype).eps ** 0.4  # which a fitted power magnifies
     return bool(np.allclose(ours, np.asarray(theirs, float), rounding, rounding, equal_nan=True))
 
 # %% ../../nbs/library/refit/prepared.ipynb #b7fddfd4

@@ -41,10 +41,11 @@ def rounded(value):
     return float(f"{value:.3g}")
 
 
-def figure(job, peer, ours, theirs, *, unit="s", target=None, check):
+def figure(job, peer, ours, theirs, *, unit="s", target=None, check, sampled=False):
     """One comparison. Less is better, so a ratio above 1 is in our favour.
 
-    `check` says whether the answers agree, and how closely.
+    `check` says whether the answers agree, and how closely. `sampled` says that the peer was
+    timed on a sample of the subsets, and its time scaled up to all of them.
     """
     exact = isinstance(ours, int)
     return {
@@ -57,6 +58,7 @@ def figure(job, peer, ours, theirs, *, unit="s", target=None, check):
         "target": target,
         "agrees": bool(check[0]),
         "agreement": check[1],
+        "sampled": sampled,
     }
 
 

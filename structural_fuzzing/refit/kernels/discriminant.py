@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DiscriminantKernel']
 
-# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #4b5bc22d
+# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #4da4e4f1
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from numbers import Real
@@ -16,11 +16,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ...masks import Flags, Floats
 from ..columnwise import MOST_CELLS, UnsuitableError
-from .base import Fits, Kernel
+from .base import Kernel
 from .equations import Equations, stacks
 from .families import Classes
 from .least_squares import holds_everywhere
-from .quadratic import Quadratic, expand
+from .quadratic import Quadratic, expand, stack_folds
+from .scores import Fits
 from .standard import Fold
 from ..prepared import Prepared
 
@@ -84,7 +85,7 @@ def _by_eigenvalues(clouds: _Clouds, on: Flags) -> Floats:
         slopes[rows[(~kept & (values >= clouds.ignored)).any(axis=1)]] = np.nan
     return slopes
 
-# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #cc50a3aa
+# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #be0808c3
 _KNOWN_OPTIONS = {"solver", "shrinkage", "priors", "n_components", "store_covariance", "tol"}
 _KNOWN_OPTIONS |= {"covariance_estimator"}
 
@@ -142,13 +143,13 @@ class DiscriminantKernel(Kernel):
             null = np.zeros((self.family.outputs, self.layout.size + 1))
             null[:, -1] = self.family.null(part.fold.y_train, part.fold.train_weights)
             grams.append(expand(self.family, part.fold, null, np.zeros(self.layout.size), True))
-        return self.as_quadratic(grams)
+        return stack_folds(grams, self.layout, len(self.problem.y))
 
     def quadratic(self, around: int = 0) -> Quadratic:
         return self._quadratic
 
-    def throughput(self) -> float:
+    def seconds_each(self) -> float:
         rows, columns = len(self.parts[0].fold.y_test), self.layout.size
         solving = (2e-6 + 4e-9 * columns**2) * (1 if self.parts[0].regular else 10)
         scoring = rows * (self.family.outputs + 1) * (4e-9 + 5e-11 * columns)
-        return 1 / (solving + (5 * scoring if self.jumps else scoring))
+        return solving + (6 * scoring if self.jumps else scoring)

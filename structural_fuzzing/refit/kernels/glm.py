@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WIDEST', 'NewtonKernel']
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #7bcf32c7
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #eef59caf
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,15 +14,18 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from ...masks import Flags, Floats, Indices, as_masks
 from ..columnwise import MOST_CELLS, UnsuitableError, steps_of
-from .base import Fits, Kernel
+from .base import Kernel
 from .doubt import TOLERANCE
+from .families import Family
 from .glm_options import Objective, objective_of
 from .newton import Stack, State, minimise, padded
-from .quadratic import Quadratic, expand
-from .standard import Fold
+from .quadratic import Quadratic, expand, stack_folds
+from .scores import Fits
+from .standard import CACHED_CELLS, Fold
+from ..metrics import Targets
 from ..prepared import Prepared
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #5417e0d3
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #c01bd6e3
 class _Problem:
     """What is minimised on one fold."""
 
@@ -44,10 +47,18 @@ class _Problem:
         self.slack = max(model.tol, 1e-8)
         if scaling:
             first = fold.train @ (self.weights * (fold.y_train - 0.5)) / self.units[:-1]
-            self.slack *= np.linalg.norm(first) * min(fold.y_train.mean(), 1 - fold.y_train.mean())
-        self.enough = self.null_cost * np.clip(model.tol / 2, 1e-9, 1e-4) ** 2
+            self.slack *= np.linalg.norm(first)
+        self.enough = self.null_cost * np.clip(model.tol, 1e-9, 1e-4) ** 2
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #a9e3f796
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #bc9e78fd
+_SAMPLE = 1000  # rows, which are enough for a rough answer
+
+
+def _sampled(family: Family, table: Floats, columns: Indices, y: Targets, weights: Floats) -> Stack:
+    rows = slice(None, None, max(1, len(y) // _SAMPLE))
+    return Stack(family, table[:, rows], columns, y[rows], weights[rows] / weights[rows].sum())
+
+
 def _start(problem: _Problem, columns: Indices) -> State:
     (count, width), outputs = columns.shape, problem.family.outputs
     is_intercept = columns == len(problem.fold.train) - 1
@@ -57,6 +68,17 @@ def _start(problem: _Problem, columns: Indices) -> State:
     grams = problem.gram[columns[:, :, None], columns[:, None]]
     hessian = problem.null_curvature[:, None, :, None] * grams[:, None, :, None]
     state.refresh(np.arange(count), hessian, problem.penalty[columns], problem.family.coupling)
+    fold = problem.fold
+    if len(fold.y_train) >= 4 * _SAMPLE:
+        rough = State(slopes.copy(), state.hessian.copy(), state.inverse.copy())
+        sample = _sampled(problem.family, fold.train, columns, fold.y_train, problem.weights)
+        minimise(sample, rough, problem.penalty[columns], problem.null_cost / _SAMPLE)
+        found = np.flatnonzero(np.abs(rough.slopes - slopes).max(axis=(1, 2)) < 4)  # none ran away
+        if len(found):
+            slopes[found] = rough.slopes[found]
+            whole = Stack(problem.family, fold.train, columns, fold.y_train, problem.weights)
+            hessian = whole.hessian(found, slopes[found])
+            state.refresh(found, hessian, problem.penalty[columns[found]], problem.family.coupling)
     return state
 
 # %% ../../../nbs/library/refit/kernels/glm.ipynb #b9b9118b
@@ -69,8 +91,8 @@ def _errors(problem: _Problem, columns: Indices, inverse: Floats) -> Floats:
     errors[fits, :, :, places] -= through_centres[fits]
     return np.asarray(problem.slack * errors.reshape(count, -1, errors.shape[1]))
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #9f6b1795
-_TYPICAL = 0.5  # an entry of the last gradient, as a share of the slack
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #7756b706
+_TYPICAL = 0.35  # an entry of the last gradient, as a share of the slack
 
 
 def _doubt(problem: _Problem, test: Stack, state: State, errors: Floats) -> Floats:
@@ -82,23 +104,20 @@ def _doubt(problem: _Problem, test: Stack, state: State, errors: Floats) -> Floa
     cost = np.maximum(test.cost(fits, state.slopes), problem.null_cost / len(test.y))
     return np.asarray((first + np.abs(second)) / cost)
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #6b62be2d
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #c2e3840d
 def _drift(test: Stack, errors: Floats) -> Floats:
     count, width = test.columns.shape
     by_output = errors.reshape(count, -1, width, errors.shape[2])
     spread = np.einsum("fkcj,fkdj->fcd", by_output, by_output, optimize=True)
     drift = np.empty((count, len(test.y)))
-    step = max(1, (1 << 16) // (width * len(test.y)))
+    step = max(1, CACHED_CELLS // (width * len(test.y)))
     for first in range(0, count, step):
         run = slice(first, first + step)
         rows = test.table[test.columns[run]]
         drift[run] = np.einsum("fcr,fcr->fr", spread[run] @ rows, rows)
-    return np.asarray(_UNUSUAL * np.sqrt(np.maximum(drift, 1e-14)))
+    return np.asarray(np.sqrt(np.maximum(drift, 1e-14)))
 
-
-_UNUSUAL = 1.5  # three times what is typical
-
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #3dae53e6
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #2551a703
 WIDEST = 150  # coefficients in a subset
 _HOPELESS = 8 * TOLERANCE
 
@@ -172,14 +191,14 @@ class NewtonKernel(Kernel):
                 slopes[:, -1] = part.null
             penalty = part.penalty[:-2]
             grams.append(expand(self.family, part.fold, slopes, penalty, self.model.fit_intercept))
-        return self.as_quadratic(grams)
+        return stack_folds(grams, self.layout, len(self.problem.y))
 
-    def throughput(self) -> float:
+    def seconds_each(self) -> float:
         rows, outputs = len(self.parts[0].weights), self.family.outputs
         columns = min(self.layout.size, 2 * WIDEST / outputs)
         passes = rows * outputs * (2e-8 + 5e-10 * columns + 5e-12 * outputs * columns**2)
         seconds = 1e-5 + passes + 2e-8 * (outputs * columns) ** 2
-        return 1 / (3 * seconds if self.jumps else seconds)
+        return 1.5 * seconds if self.jumps else seconds
 
 # %% ../../../nbs/library/refit/kernels/glm.ipynb #502d89b4
 def _class_weights(kernel: NewtonKernel, fold: int) -> Floats:
@@ -207,7 +226,7 @@ def _fits(kernel: NewtonKernel, on: Flags, folds: Iterable[int]) -> Iterator[Fit
             slopes[:, fitted[:, None], columns] = state.slopes.swapaxes(0, 1)
         yield Fits(slopes[..., :-1], doubt, drift)
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #b000fe5e
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #e0d00560
 @np.errstate(all="ignore")  # a fit that overflows gets NaN
 def _advance(
     problem: _Problem, columns: Indices, state: State, jumps: bool
@@ -216,8 +235,8 @@ def _advance(
     fold, family = problem.fold, problem.family
     train = Stack(family, fold.train, columns, fold.y_train, problem.weights)
     minimise(train, state, problem.penalty[columns], problem.enough)
-    test = Stack(family, fold.test, columns, fold.y_test, fold.test_weights)
+    test = (family, fold.test, columns, fold.y_test, fold.test_weights)
     errors = _errors(problem, columns, state.inverse)
-    doubt = _doubt(problem, test, state, errors)
+    doubt = _doubt(problem, _sampled(*test), state, errors)
     state.slopes[~(doubt <= _HOPELESS)] = np.nan
-    return doubt, _drift(test, errors) if jumps else 0.0
+    return doubt, _drift(Stack(*test), errors) if jumps else 0.0

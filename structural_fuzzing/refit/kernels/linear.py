@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LinearKernel']
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #04790973
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #cdc496a1
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import chain
@@ -16,17 +16,18 @@ from sklearn.linear_model import LinearRegression, Ridge
 
 from ...masks import Flags, Floats, Masks
 from ..columnwise import UnsuitableError
-from .base import Fits, Kernel, in_threads
+from .base import Kernel, in_threads
 from .doubt import TOLERANCE
 from .equations import stacks
 from .families import Normal
 from .least_squares import LeastSquares, limits_for, sparse_error
-from .quadratic import Quadratic
+from .quadratic import Quadratic, stack_folds
 from .schur import Grams, branches, eliminate, sweep_errors
+from .scores import Fits
 from .standard import Fold
 from ..prepared import Prepared
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #31d58a42
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #b215d685
 _KNOWN_OPTIONS = {"fit_intercept", "copy_X", "tol", "n_jobs", "positive"}
 _KNOWN_OPTIONS |= {"alpha", "solver", "max_iter", "random_state"}
 _QUADRATIC = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
@@ -37,7 +38,6 @@ class LinearKernel(Kernel):
     """Least squares, with or without a ridge penalty, for many subsets at once."""
 
     family = Normal()
-    least_squares = True
 
     def __init__(self, prepared: Prepared, n_jobs: int | None = None) -> None:
         self.centred = prepared.model.fit_intercept
@@ -48,7 +48,7 @@ class LinearKernel(Kernel):
         self.widths = [len(group) for group in self.layout.groups]
         disjoint = len(self.layout.fixed) + sum(self.widths) == self.layout.size
         self.sweeps = self.eliminates and disjoint and bool(np.mean(self.widths) <= 10)
-        if prepared.front and prepared.design(0).encoded.any():
+        if prepared.makes_sparse:
             self.leeway = 0.01  # the real fit may be an iterative one
 
     @classmethod
@@ -102,20 +102,25 @@ class LinearKernel(Kernel):
         pairs = zip(self.parts, self.units, strict=True)
         grams = [(part.train_gram, part.test_gram * unit) for part, unit in pairs]
         summed = self.problem.scoring.given != "neg_root_mean_squared_error"
-        return self.as_quadratic(grams, exact=self.eliminates and summed and not self._formats)
+        return stack_folds(
+            grams,
+            self.layout,
+            len(self.problem.y),
+            exact=self.eliminates and summed and not self.formats,
+        )
 
     def quadratic(self, around: int = 0) -> Quadratic:
         return self._quadratic
 
-    def throughput(self) -> float:
+    def seconds_each(self) -> float:
         columns = self.layout.size
         if self.sweeps and len(self.widths) < 63:
-            return float(1e7 / max(1.0, np.mean(self.widths) / 2) ** 2.5)
+            return float(1e-7 * max(1.0, np.mean(self.widths) / 2) ** 2.5)
         solving = 1e-6 + 4e-9 * columns**2 + 1e-11 * columns**3
         if self.eliminates:
-            return 1 / solving
+            return solving
         predicting = len(self.problem.folds.splits[0][1]) * (3e-9 + 5e-11 * columns)
-        return 1 / (predicting + solving * (1 if self.parts[0].regular else 20))
+        return predicting + solving * (1 if self.parts[0].regular else 20)
 
 # %% ../../../nbs/library/refit/kernels/linear.ipynb #a926c4d4
 _SWEPT_AT_ONCE = 40_000  # subsets times folds, whose last levels fit in a megabyte
@@ -173,16 +178,16 @@ def _gather(kernel: LinearKernel, masks: Masks) -> tuple[Masks, Floats]:
         errors[:, rows] = eliminate(grams, columns.shape[1])[1][0, 0].T
     return masks, _finish(kernel, masks, errors)
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #061b9573
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #c401f663
 def _finish(kernel: LinearKernel, masks: Masks, errors: Floats) -> Floats:
     """Losses from each fold's share of the squared error."""
     errors = np.where(errors > 1e-6 * kernel.quadratic().test[-1, -1, :, None], errors, np.nan)
     if kernel.problem.scoring.given == "neg_root_mean_squared_error":
         errors = np.sqrt(errors / len(errors))
     losses = errors.sum(axis=0)
-    if kernel._formats or not kernel.centred:
+    if kernel.formats or not kernel.centred:
         on = kernel.layout.switches(masks)
         losses[~on.any(axis=1)] = np.nan
-        for fold in kernel._formats:
+        for fold in kernel.formats:
             losses[kernel.refuses(on, fold)] = np.nan
     return np.asarray(losses)

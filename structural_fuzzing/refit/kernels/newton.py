@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['padded', 'Stack', 'State', 'minimise']
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #b03a8638
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #b78e5ca5
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...masks import Flags, Floats, Indices
-from .base import CACHED_CELLS
 from .families import Family
+from .standard import CACHED_CELLS
 from ..metrics import Targets
 
 # %% ../../../nbs/library/refit/kernels/newton.ipynb #f34edbc3
@@ -28,7 +28,7 @@ def padded(on: Flags) -> Indices:
     positions = np.where(on, np.arange(on.shape[1]), on.shape[1])
     return np.asarray(np.sort(positions, axis=1)[:, : on.sum(axis=1).max(initial=1)])
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #54d1da0d
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #813fb550
 class Stack:
     """The cost of some rows under many choices of columns.
 
@@ -52,6 +52,7 @@ class Stack:
         self.columns = places.reshape(columns.shape)
         self.table = table.take(used, axis=0, mode="clip")
         self.table[used == len(table)] = 0
+        self.weighted = self.table * weights
 
     def scores(self, fits: Indices, slopes: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows, each with the scores that these fits give at these slopes."""
@@ -74,8 +75,7 @@ class Stack:
         total = np.zeros((self.family.outputs * len(fits), len(self.table)))
         for rows, scores in self.scores(fits, slopes):
             pull = self.family.slope(scores, self.y[rows]).reshape(len(total), -1)
-            pull *= self.weights[rows]
-            total += pull @ self.table[:, rows].T
+            total += pull @ self.weighted[:, rows].T
         total = total.reshape(-1, len(fits), len(self.table))
         return total[:, np.arange(len(fits))[:, None], self.columns[fits]].swapaxes(0, 1)
 
@@ -173,7 +173,7 @@ class State:
 
 _TRACE = 1e-9  # of the largest curvature; on the diagonal, it settles exact copies
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #e9ea80e0
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #8e7f1f89
 _MOST_STEPS = 60
 _SLOW = 0.05  # a decrement that falls by less than to this share calls for a new Hessian
 
@@ -182,6 +182,7 @@ def _dot(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.einsum("fkc,fkc->f", first, second))
 
 
+@np.errstate(all="ignore")  # a step that overflows has overshot
 def minimise(stack: Stack, state: State, penalty: Floats, enough: float) -> None:
     """Move each fit to its optimum, in place. One that finds none gets NaN.
 
@@ -198,7 +199,7 @@ def minimise(stack: Stack, state: State, penalty: Floats, enough: float) -> None
     """
     fits, coupling = np.flatnonzero(~np.isnan(state.slopes[:, 0, 0])), stack.family.coupling
     step = np.zeros(state.slopes[fits].shape)
-    fall, last = np.zeros(len(fits)), np.full(len(fits), np.inf)
+    fall, last = np.zeros(len(fits)), np.full(len(fits), np.nan)
     for _ in range(_MOST_STEPS):
         if not len(fits):
             return
@@ -218,7 +219,8 @@ def minimise(stack: Stack, state: State, penalty: Floats, enough: float) -> None
         step = np.where(back, step / 2, onward)
         state.slopes[fits] = slopes + np.where(back, -step, step)
         fall = np.where(overshot, fall / 2, -_dot(gradient, onward))
-        going = overshot | ~(decrement <= enough)
+        shrinkage = np.where(decrement < last, decrement / last, 1)
+        going = overshot | ~(decrement * shrinkage <= enough)
         last = np.where(overshot, 0, decrement)
         fits, step, fall, last = fits[going], step[going], fall[going], last[going]
     state.slopes[fits] = np.nan

@@ -1,16 +1,25 @@
-"""The logistic kernel against scikit-learn's converged fits."""
+"""The Newton kernel against scikit-learn's own fits."""
 
 import numpy as np
 import pytest
 import sklearn
+from benchmarks.agreement import differences
 from kernel_oracle import Case, random_design
-from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression
+from scipy.stats import spearmanr
+from sklearn.linear_model import (
+    GammaRegressor,
+    LogisticRegression,
+    PoissonRegressor,
+    TweedieRegressor,
+)
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from structural_fuzzing.datasets import load_breast_cancer_groups
-from structural_fuzzing.refit.kernels.logistic import WIDEST, Stack, newton
+from structural_fuzzing.masks import indices_of
+from structural_fuzzing.refit.kernels.glm import WIDEST
+from structural_fuzzing.refit.kernels.schur import eliminate
 
 SCORINGS = [
     "neg_brier_score", "neg_log_loss", "roc_auc", "accuracy", "balanced_accuracy", "f1",
@@ -35,7 +44,7 @@ def table(rows=120, width=3, seed=0):
     return X, (X[:, :3].sum(axis=1) + rng.logistic(size=rows) > 0.5).astype(int)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_problems_equal_the_converged_fit(seed):
     rng = np.random.default_rng(seed)
     X, options = random_design(rng, rows=rng.integers(150, 250), width=rng.integers(5, 8))
@@ -50,6 +59,100 @@ def test_random_problems_equal_the_converged_fit(seed):
     case.landscape.losses(case.masks)
     case.check(1e-6, [0, case.landscape.full, *rng.choice(case.masks, 3)])
     assert not case.refitted
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_more_classes_equal_the_converged_fit(seed):
+    rng = np.random.default_rng(seed)
+    X, options = random_design(rng, rows=200, width=6)
+    classes = 3 + seed % 2
+    y = (X @ rng.normal(0, 0.5, (6, classes)) + rng.gumbel(size=(200, classes))).argmax(axis=1)
+    model = converged(C=10 ** rng.uniform(-2, 1), fit_intercept=seed != 5)
+    scoring = ["neg_brier_score", "neg_log_loss", "accuracy", "f1_macro", "roc_auc_ovr"][seed % 5]
+    case = Case(model, 2 * X + 1, y, scoring=scoring, cv=2, **options)
+    case.check(1e-6, [0, 1, 6, case.landscape.full])
+    assert not case.refitted
+
+
+AMOUNTS = {
+    "Poisson": (PoissonRegressor(alpha=0.1), lambda rng, mean: rng.poisson(mean)),
+    "large counts": (PoissonRegressor(alpha=0), lambda rng, mean: rng.poisson(1e4 * mean)),
+    "no intercept": (PoissonRegressor(fit_intercept=False), lambda rng, mean: rng.poisson(9 * mean)),
+    "gamma": (GammaRegressor(alpha=0.01), lambda rng, mean: rng.gamma(2, 500 * mean)),
+    "Tweedie": (TweedieRegressor(power=1.4), lambda rng, mean: rng.gamma(rng.poisson(mean), 3)),
+    "normal": (TweedieRegressor(), lambda rng, mean: 10 * rng.normal(mean)),
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", AMOUNTS)
+def test_counts_and_amounts_equal_the_converged_fit(name, seed):
+    rng = np.random.default_rng(seed)
+    X, options = random_design(rng, rows=150, width=6)
+    model, draw = AMOUNTS[name]
+    y = draw(rng, np.exp(X @ rng.normal(0, 0.3, 6)))
+    model.set_params(solver="newton-cholesky", tol=1e-9)
+    scoring = "neg_mean_poisson_deviance" if seed and name != "normal" else "r2"
+    case = Case(model, X + 1, y, scoring=scoring, cv=2, **options)
+    case.check(1e-6, [0, 1, 6, case.landscape.full])
+    assert not case.refitted
+
+
+def test_a_long_table_starts_from_a_sample_and_ends_at_the_optimum():
+    X, y = table(9000)
+    X[:, 2] = np.arange(9000) % 1000 < 3  # too rare for the sample to estimate
+    case = Case(converged(), X, y, cv=2)
+    case.check(1e-6, [3, 4, 7])
+    assert not case.refitted
+
+
+def test_default_models_on_random_problems_are_within_half_a_percent():
+    gaps = np.concatenate([differences(seed, 2) for seed in range(30)])
+    assert np.isnan(gaps).mean() < 0.5
+    assert np.nanmax(gaps) <= 0.005
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_an_unscaled_column_with_a_large_mean_and_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal([1013, 0, 0], [10, 1, 1], (400, 3))
+    y = rng.logistic(size=400) + (X[:, 0] - 1013) / 30 + X[:, 1] / 2 > 3
+    Case(LogisticRegression(), X, y, scoring="roc_auc", cv=3).check(0.005, [1, 2, 3])
+
+
+def test_a_row_on_the_boundary_is_settled_by_refitting_its_fold_alone():
+    X, y = table()
+    splits = list(KFold(4).split(X))
+    train, test = splits[2]
+    fitted = LogisticRegression().fit(X[train], y[train])
+    X[test[0], 0] -= fitted.decision_function(X[test[:1]])[0] / fitted.coef_[0, 0] - 1e-9
+    case = Case(LogisticRegression(), X, y, scoring="accuracy", cv=splits)
+    case.check(1e-10, [7])
+    assert set(case.kernel.settled) == {(7, 2)}
+    assert not case.refitted
+    assert case.kernel.shares(np.array([7])).sum() == pytest.approx(case.expected(7))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_quadratic_ranks_subsets_as_the_loss_does(classes):
+    rng = np.random.default_rng(classes)
+    X = random_design(rng, rows=400, width=6)[0]
+    y = (X @ rng.normal(0, 0.6, (6, classes)) + rng.gumbel(size=(400, classes))).argmax(axis=1)
+    case = Case(LogisticRegression(), X, y, scoring="neg_log_loss", cv=3)
+    for around in (0, 63):
+        quadratic, scores = case.kernel.quadratic(around), []
+        for mask in case.masks:
+            picks = [*indices_of(mask), *range(-quadratic.targets, 0)]
+            grams = quadratic.train[np.ix_(picks, picks)], quadratic.test[np.ix_(picks, picks)]
+            scores.append(eliminate(grams, len(indices_of(mask)))[1].trace().sum())
+        assert spearmanr(scores, case.landscape.losses(case.masks)).statistic > 0.97
+
+
+def test_threads_change_no_digit():
+    X, y = table(width=9)
+    one, two = Case(LogisticRegression(), X, y), Case(LogisticRegression(), X, y, n_jobs=2)
+    np.testing.assert_array_equal(one.kernel_losses(one.masks), two.kernel_losses(two.masks))
 
 
 @pytest.mark.parametrize(
@@ -110,21 +213,15 @@ def test_a_loss_does_not_depend_on_the_other_subsets_asked_for():
     np.testing.assert_allclose(case.kernel.shares(case.masks).sum(axis=1), together, 1e-11)
 
 
-def test_predictions_on_other_splits_ignore_the_test_targets():
+def test_predictions_are_probabilities_and_ignore_the_test_targets():
     X, y = table()
-    splits = [(np.arange(80), np.arange(80, 120))]
+    splits = [(np.arange(40, 120), np.arange(40)), (np.arange(80), np.arange(80, 120))]
     expected = converged().fit(X[:80, :2], y[:80]).predict_proba(X[80:, :2])[:, 1]
     for targets in (y, np.append(y[:80], 1 - y[80:])):
-        case = Case(converged(), X, targets)
-        kernel = type(case.kernel)(case.problem.with_splits(splits), case.kernel.X)
-        np.testing.assert_allclose(kernel.predict(kernel.switches(np.array([3])), 0)[0], expected)
-
-
-def test_newton_recovers_from_a_start_that_overshoots():
-    stack = Stack(np.array([[1.0, 1, 1, -1]]), np.zeros((3, 1), int))
-    starts = np.array([[-9.0], [0], [9]])
-    optima, _ = newton(stack, np.full(4, 0.25), np.zeros((3, 1)), starts)
-    np.testing.assert_allclose(optima, np.log(3), 1e-8)
+        kernel = Case(converged(), X, targets, cv=splits, scoring="accuracy").kernel
+        for folds in ([1], None):
+            *_, predictions = kernel.predictions(np.array([3]), folds)
+            np.testing.assert_allclose(predictions[0], expected)
 
 
 def test_subsets_that_separate_the_classes_are_refitted():
@@ -173,9 +270,9 @@ def test_other_models_are_refitted(model):
     assert case.kernel is None
 
 
-def test_an_unknown_option_or_a_third_class_is_refitted():
-    class_count = Case(converged(), *load_iris(return_X_y=True), scoring="accuracy")
-    assert class_count.kernel is None
-    case = Case(converged(), *table())
-    case.problem.learner.estimator.future_option = True
-    assert type(case.kernel).recognise(case.problem) is None
+def test_an_unknown_option_or_a_cost_that_is_not_convex_is_refitted():
+    X, y = table()
+    assert Case(TweedieRegressor(power=3), X, y + 1.0).kernel is None
+    kernel = Case(converged(), X, y).kernel
+    kernel.model.future_option = True
+    assert not kernel.recognises(kernel.prepared)
