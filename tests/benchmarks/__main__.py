@@ -4,27 +4,47 @@ import argparse
 import json
 import multiprocessing
 import os
+import shlex
+import shutil
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.measure import describe_setup, run
+from benchmarks.measure import run
 
-JOBS = {
+# Each of these has the machine to itself.
+RACES = {
+    "pipeline-ridge": "pipelines:ridge",
+    "pipeline-logistic": "pipelines:logistic",
+    "pipeline-tree": "pipelines:tree",
+    "families": "pipelines:families",
+    "whole": "pipelines:whole_jobs",
     "linear": "selection:linear",
     "logistic": "selection:logistic",
     "refits": "selection:refits",
+    "leaps": "wide_tables:beside_leaps",
+    "abess": "wide_tables:beside_abess",
+    "rules": "wide_tables:under_rules",
     "forward": "selection:forward",
-    "adaptive": "searches:figures",
     "campaign": "campaigns:figures",
+    "curves": "curves:figures",
     "shapley": "shapley:figures",
     "workers": "scale:workers",
-    "linear-memory": "scale:linear_memory",
-    "sweep-memory": "sweep:memory",
-    "summary": "scale:summary",
-    "wide": "wide:timings",
+    "threads": "scale:threads",
 }
+# These count evaluations or memory, or check generous limits, so they run two at a time.
+CHECKS = {
+    "growth": "growth:figures",
+    "mechanisms": "mechanisms:figures",
+    "wide": "wide:timings",
+    "adaptive": "searches:figures",
+    "agreement": "agreement:figures",
+    "linear-memory": "scale:linear_memory",
+    "summary": "scale:summary",
+    "sweep-memory": "sweep:memory",
+}
+JOBS = RACES | CHECKS
 RECORD = Path(__file__).parents[2] / "nbs" / "guides" / "benchmarks.json"
 
 
@@ -39,31 +59,55 @@ def parse_arguments():
         parser.error(f"unknown jobs {unknown}; choose from {', '.join(JOBS)}")
     if "campaign" in arguments.jobs and not os.path.isfile(arguments.peer or ""):
         parser.error("the campaign job needs --peer, the path of the other package's Python")
+    rscript = shlex.split(os.environ.get("RSCRIPT", "Rscript"))
+    if "leaps" in arguments.jobs and not shutil.which(rscript[0]):
+        parser.error(
+            "the leaps job needs R and its leaps package (conda-forge's r-leaps). Put Rscript on "
+            "the PATH, or set RSCRIPT to the command that starts it, or name the other jobs."
+        )
     return arguments
+
+
+def in_own_process(job, peer):
+    """A job's record, or None if it failed. No job inherits another's memory or imports."""
+    arguments = [peer] if job == "campaign" else []
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        try:
+            return pool.submit(run, JOBS[job], *arguments).result()
+        except Exception:  # the other jobs are still worth running
+            traceback.print_exc()
+            return None
+
+
+def finished(jobs, peer):
+    for group, at_once in ((RACES, 1), (CHECKS, 2)):
+        chosen = [job for job in group if job in jobs]
+        with ThreadPoolExecutor(at_once) as pool:
+            yield from zip(chosen, pool.map(lambda job: in_own_process(job, peer), chosen), strict=True)
 
 
 def main():
     arguments = parse_arguments()
     record = json.loads(arguments.output.read_text("utf-8")) if arguments.output.exists() else {}
     os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL")})
-    context = multiprocessing.get_context("spawn")  # so that no job inherits another's memory
-    for job in arguments.jobs:
-        print(job, flush=True)
-        started, peer = time.monotonic(), [arguments.peer] * (job == "campaign")
-        with ProcessPoolExecutor(1, mp_context=context) as pool:
-            rows = pool.submit(run, JOBS[job], *peer).result()
-        record[job] = {"setup": describe_setup(), "rows": rows}
-        record = {name: record[name] for name in JOBS if name in record}
-        arguments.output.write_text(
-            json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8"
-        )
-        print(f"    {time.monotonic() - started:.0f} s")
-    rows = [row for job in arguments.jobs for row in record[job]["rows"] if "ratio" in row]
-    for row in rows:
+    faults, compared = [], []
+    for job, entry in finished(arguments.jobs, arguments.peer):
+        if entry is None:
+            faults.append(f"The job {job} failed.")
+            continue
+        print(f"{job}, {entry['seconds']} s")
+        for row in entry["rows"]:
+            print("   ", "; ".join(f"{key}: {value}" for key, value in row.items()), flush=True)
+        compared += [row for row in entry["rows"] if "ratio" in row]
+        record[job] = entry
+        text = json.dumps({name: record[name] for name in JOBS if name in record}, indent=1, ensure_ascii=False)
+        arguments.output.write_text(text + "\n", "utf-8")
+    for row in compared:
         if row["target"] and row["ratio"] < row["target"]:
             print(f"Missed: {row['job']}: {row['ratio']}, for a target of {row['target']}")
-    wrong = [f"{row['job']}: {row['agreement']}" for row in rows if not row["agrees"]]
-    sys.exit("\n".join(["The answers differ.", *wrong]) if wrong else 0)
+        if not row["agrees"]:
+            faults.append(f"The answers differ: {row['job']}: {row['agreement']}")
+    sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,10 @@ from pathlib import Path
 
 
 def run(job, *arguments):
-    """Print and return the rows of a job, which is named as `module:function`."""
-    rows = []
-    for row in pkgutil.resolve_name(f"benchmarks.{job}")(*arguments):
-        print("   ", "; ".join(f"{key}: {value}" for key, value in row.items()), flush=True)
-        rows.append(row)
-    return rows
+    """The record of a job, which is named as `module:function`."""
+    started = time.monotonic()
+    rows = list(pkgutil.resolve_name(f"benchmarks.{job}")(*arguments))
+    return {"setup": describe_setup(), "seconds": round(time.monotonic() - started), "rows": rows}
 
 
 def timed(call, repeats=1):
@@ -77,7 +75,8 @@ def processor():
 
 def describe_setup():
     """The hardware and the versions."""
-    packages = ["structural-fuzzing", "numpy", "scipy", "scikit-learn", "mlxtend", "shapiq"]
+    packages = ["structural-fuzzing", "numpy", "scipy", "pandas", "scikit-learn"]
+    packages += ["mlxtend", "shapiq", "abess"]
     return {
         "processor": processor().strip(),
         "cores": os.cpu_count(),

@@ -1,7 +1,10 @@
 """`fuzz` beside a loop of `cross_val_score`, on ten dimensions, with few rows and with many."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
-from benchmarks.measure import close, figure, timed
+from benchmarks.measure import close, figure, rounded, timed
 from benchmarks.tables import mixed_table, ordinary
 from sklearn.base import is_classifier
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -15,6 +18,7 @@ from structural_fuzzing.masks import indices_of, sizes_of
 ROWS = {"small": 500, "large": 20_000}
 FOLDS = KFold(5, shuffle=True, random_state=0)
 SEED = 2027
+SQUARED = "neg_mean_squared_error"
 
 
 def fair_sample(count):
@@ -42,14 +46,16 @@ def beside_a_loop(name, model, X, y, scoring, *, target, tolerance, repeats=2):
     return figure(job, "a loop", ours, theirs, target=target, check=check, sampled=True)
 
 
-def with_pipeline(name, model, rows, **options):
+def table_for(model, rows):
     X, signal = mixed_table(rows, SEED)
     y = signal + np.random.default_rng(SEED).logistic(size=rows)
-    y, scoring = (y > 0.5, "neg_brier_score") if is_classifier(model) else (y, SQUARED)
+    return X, y > 0.5 if is_classifier(model) else y
+
+
+def with_pipeline(name, model, rows, **options):
+    scoring = "neg_brier_score" if is_classifier(model) else SQUARED
+    X, y = table_for(model, rows)
     return beside_a_loop(f"Pipeline and {name}", ordinary(model), X, y, scoring, **options)
-
-
-SQUARED = "neg_mean_squared_error"
 
 
 def ridge():
@@ -66,7 +72,7 @@ def logistic():
 def tree():
     """Every subset is really fitted, so the large table is a smaller one."""
     model = DecisionTreeRegressor(max_depth=3, random_state=0)
-    for rows in (500, 4000):
+    for rows in (500, 3000):
         yield with_pipeline("a small tree", model, rows, target=5, tolerance=1e-9, repeats=1)
 
 
@@ -85,3 +91,24 @@ def families():
         ]
         for name, model, y, scoring, target, tolerance in jobs:
             yield beside_a_loop(name, model, X, y, scoring, target=target, tolerance=tolerance)
+
+
+def whole_job(name, model, rows, report):
+    X, y = table_for(model, rows)
+    search, study = timed(lambda: sf.fuzz(ordinary(model), X, y, progress=False))
+    summary, _ = timed(study.summary)
+    html, _ = timed(lambda: study.to_html(report))
+    times = {"fuzz": search, "summary": summary, "report": html, "all": search + summary + html}
+    row = {"job": f"Pipeline and {name}, {rows:,} rows", "folds": len(study.splits)}
+    return row | {step: rounded(seconds) for step, seconds in times.items()}
+
+
+def whole_jobs():
+    """From the table to the report, with every argument at its default."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.html"
+        whole_job("ridge", Ridge(), 3000, report)  # which loads the modules and fonts
+        for name, model in (("ridge", Ridge()), ("logistic regression", LogisticRegression())):
+            for rows in ROWS.values():
+                yield whole_job(name, model, rows, report)
+        yield whole_job("a small tree", DecisionTreeRegressor(max_depth=3), 500, report)

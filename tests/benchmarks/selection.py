@@ -8,7 +8,7 @@ from mlxtend.feature_selection import ExhaustiveFeatureSelector, SequentialFeatu
 from sklearn.base import is_classifier
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine, make_regression
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
@@ -17,78 +17,93 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import structural_fuzzing as sf
-from structural_fuzzing.masks import mask_of, sizes_of
+from structural_fuzzing.masks import mask_of
 
 SQUARED = "neg_mean_squared_error"
 
 
-def exhaustive(model, X, y, groups=None, repeats=1):
-    """Our time, mlxtend's, and each one's losses for the masks from 1 up."""
-    groups = groups or [[column] for column in range(X.shape[1])]
-    scoring = "neg_log_loss" if is_classifier(model) else SQUARED
-    named = dict(enumerate(groups))
-    ours, study = timed(
-        lambda: sf.fuzz(model, X, y, named, scoring=scoring, progress=False), repeats
-    )
-    selector = ExhaustiveFeatureSelector(
-        model, 1, len(groups), print_progress=False, scoring=scoring,
-        feature_groups=groups if len(groups) < X.shape[1] else None,
-    )  # fmt: skip
-    theirs, _ = timed(lambda: selector.fit(X, y))
-    losses = np.full(1 << len(groups), np.nan)
-    for subset in selector.subsets_.values():
-        on = (dim for dim, group in enumerate(groups) if group[0] in subset["feature_idx"])
-        losses[mask_of(on)] = -subset["avg_score"]
-    return ours, theirs, study.survey.losses[1:], losses[1:]
+class Race:
+    """Every subset by `fuzz`, and by mlxtend.
+
+    With `sampled`, mlxtend visits only the subsets of the middle size, which have the mean
+    number of columns, and its time is scaled up.
+    """
+
+    def __init__(self, model, X, y, groups=None, *, scoring=None, repeats=1, sampled=False):
+        groups = groups or [[column] for column in range(X.shape[1])]
+        scoring = scoring or ("neg_log_loss" if is_classifier(model) else SQUARED)
+        named, count, self.sampled = dict(enumerate(groups)), len(groups), sampled
+        self.ours, self.study = timed(
+            lambda: sf.fuzz(model, X, y, named, scoring=scoring, cv=5, progress=False), repeats
+        )
+        selector = ExhaustiveFeatureSelector(
+            model, *((count // 2, count // 2) if sampled else (1, count)),
+            print_progress=False, scoring=scoring, cv=self.study.splits,
+            feature_groups=groups if count < X.shape[1] else None,
+        )  # fmt: skip
+        seconds, _ = timed(lambda: selector.fit(X, y))
+        subsets = selector.subsets_.values()
+        self.theirs = seconds * (2**count - 1) / len(subsets)
+        self.masks = [
+            mask_of(dim for dim, group in enumerate(groups) if group[0] in subset["feature_idx"])
+            for subset in subsets
+        ]
+        scores = np.array([subset["avg_score"] for subset in subsets])
+        self.losses = -scores if scoring.startswith("neg_") else 1 - scores
+
+    def figure(self, job, target, tolerance):
+        check = close(self.study.landscape.losses(self.masks), self.losses, tolerance)
+        options = {"target": target, "check": check, "sampled": self.sampled}
+        return figure(job, "mlxtend", self.ours, self.theirs, **options)
 
 
 def spot_check(study, model, X, y):
     """A check of an exhaustive study's best subsets against `cross_val_score`."""
     best = study.best_by_size().query("n_dims > 0")
     columns = [[study.names.index(name) for name in dims] for dims in best["dims"]]
-    refitted = [-cross_val_score(model, X[:, on], y, scoring=SQUARED).mean() for on in columns]
+    options = {"scoring": SQUARED, "cv": study.splits}
+    refitted = [-cross_val_score(model, X[:, on], y, **options).mean() for on in columns]
     agrees, words = close(best["loss"].to_numpy(), np.array(refitted), 1e-8, "best of each size")
     return agrees and study.exhaustive, words
 
 
 def linear():
-    ours, theirs, *losses = exhaustive(Ridge(), *load_diabetes(return_X_y=True), repeats=5)
-    job = "Ridge, 1,023 subsets of the diabetes data"
-    yield figure(job, "mlxtend", ours, theirs, target=1000, check=close(*losses, 1e-8))
+    race = Race(Ridge(), *load_diabetes(return_X_y=True), repeats=5)
+    yield race.figure("Ridge, 1,023 subsets of the diabetes data", 1000, 1e-8)
 
     X, y = make_regression(1000, 22, noise=30, random_state=0)
-    ours, study = timed(lambda: sf.fuzz(Ridge(), X, y, progress=False))
+    ours, study = timed(lambda: sf.fuzz(Ridge(), X, y, cv=5, progress=False))
     job, check = "Ridge, 4,194,304 subsets of 1,000 rows", spot_check(study, Ridge(), X, y)
-    yield figure(job, "mlxtend, on those 1,023", ours, theirs, target=1, check=check)
+    yield figure(job, "mlxtend, on those 1,023", ours, race.theirs, target=1, check=check)
 
 
 def logistic():
-    # mlxtend sorts a subset's columns, and a fit with no optimum depends even on their order.
     X, y = load_breast_cancer(return_X_y=True)
     X, groups = X[:, np.arange(30).reshape(3, 10).T.ravel()], np.arange(30).reshape(10, 3).tolist()
-    warnings.filterwarnings("ignore", "Setting penalty=None")
+    scaled = make_pipeline(StandardScaler(), LogisticRegression())
+    race = Race(scaled, X, y, groups, repeats=3)
+    yield race.figure("Logistic regression, 10 breast-cancer groups", 40, 0.005)
 
-    def compare(name, model, count, tolerance, repeats):
-        ours, theirs, *losses = exhaustive(model, X[:, : 3 * count], y, groups[:count], repeats)
-        job = f"Logistic regression ({name}), {count} breast-cancer groups"
-        return figure(job, "mlxtend", ours, theirs, target=30, check=close(*losses, tolerance))
-
-    # The default solver stops short of the optimum that the kernel finds.
-    yield compare("scaled", make_pipeline(StandardScaler(), LogisticRegression()), 10, 0.02, 3)
     converged = LogisticRegression(solver="newton-cholesky", tol=1e-10)
-    yield compare("unscaled, converged", converged, 10, 1e-6, 3)
+    race = Race(converged, X, y, groups, repeats=2, sampled=True)
+    yield race.figure("The same, unscaled and converged", 40, 1e-6)
+
+    for name, scoring in (("accuracy", "accuracy"), ("AUC", "roc_auc")):
+        race = Race(scaled, X[:, :24], y, groups[:8], scoring=scoring, sampled=True)
+        yield race.figure(f"Logistic regression by {name}, 8 of the groups", None, 0.005)
+
+    warnings.filterwarnings("ignore", "Setting penalty=None")
     unpenalised = make_pipeline(StandardScaler(), LogisticRegression(C=np.inf, max_iter=1000))
-    yield compare("no penalty, nearly separable", unpenalised, 8, 0.02, 1)
+    race = Race(unpenalised, X[:, :24], y, groups[:8], sampled=True)
+    yield race.figure("Logistic regression with no penalty, 8 of the groups", None, 0.005)
 
 
-def within_budget(name, model, X, y, losses):
-    """A search of 256 subsets, judged against mlxtend's losses for all 1,023."""
+def within_budget(name, model, X, y, whole):
+    """A search of 256 subsets, judged against a study of all 1,023."""
     scoring = "neg_log_loss" if is_classifier(model) else SQUARED
-    study = sf.fuzz(model, X, y, scoring=scoring, budget=256, progress=False)
-    found, sizes = study.best_by_size().set_index("n_dims")["loss"], sizes_of(np.arange(1, 1024))
-    near = sum(
-        found.get(size, np.inf) <= 1.01 * losses[sizes == size].min() for size in range(1, 11)
-    )
+    study = sf.fuzz(model, X, y, scoring=scoring, cv=whole.splits, budget=256, progress=False)
+    found, best = (each.best_by_size().set_index("n_dims")["loss"] for each in (study, whole))
+    near = sum(found.get(size, np.inf) <= 1.01 * best[size] for size in range(1, 11))
     fitted = len(study.landscape.outcomes.keys() - {0})
     check = near >= 9, f"within 1% of the best at {near} of 10 sizes"
     job = f"{name}, ten columns, budget=256"
@@ -104,32 +119,23 @@ def refits():
         "Naive Bayes": (GaussianNB(), wines[:, :10], cultivars),
     }
     for name, problem in cheap.items():
-        ours, theirs, *losses = exhaustive(*problem)
-        job = f"{name}, 1,023 subsets"
-        yield figure(job, "mlxtend", ours, theirs, target=1.5, check=close(*losses, 1e-8))
-        yield within_budget(name, *problem, losses[1])
-    ours, theirs, *losses = exhaustive(RandomForestRegressor(30, random_state=0), X[:, :5], y)
-    job = "Random forest, 31 subsets"
-    yield figure(job, "mlxtend", ours, theirs, target=1, check=close(*losses, 1e-8))
-
-
-def beside_forward_selection(name, model, width, largest):
-    rng = np.random.default_rng(width)
-    X = rng.normal(size=(300, width)) + rng.normal(size=(300, 4)) @ rng.normal(size=(4, width))
-    y = X[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
-    ours, study = timed(lambda: sf.fuzz(model, X, y, progress=False))
-    found = study.best_by_size().set_index("n_dims")["loss"]
-    selector = SequentialFeatureSelector(model, largest, scoring=SQUARED)
-    theirs, _ = timed(lambda: selector.fit(X, y))
-    ratios = np.array([found[k] / -step["avg_score"] for k, step in selector.subsets_.items()])
-    agrees = ratios.max() < 1 + 1e-8 and not study.exhaustive
-    words = (
-        f"of {largest} sizes, {(ratios < 1 - 1e-8).sum()} better, {(ratios > 1 + 1e-8).sum()} worse"
-    )
-    job = f"{name}, default search of {width} columns"
-    return figure(job, f"mlxtend, {largest} steps forward", ours, theirs, check=(agrees, words))
+        race = Race(*problem, sampled=True)
+        yield race.figure(f"{name}, 1,023 subsets", 1.5, 1e-8)
+        yield within_budget(name, *problem, race.study)
+    race = Race(RandomForestRegressor(30, random_state=0), X[:, :4], y)
+    yield race.figure("Random forest, 15 subsets", 1, 1e-8)
 
 
 def forward():
-    yield beside_forward_selection("Least squares", LinearRegression(), 100, 12)
-    yield beside_forward_selection("Nearest neighbours", KNeighborsRegressor(), 30, 12)
+    rng = np.random.default_rng(30)
+    X = rng.normal(size=(300, 30)) + rng.normal(size=(300, 4)) @ rng.normal(size=(4, 30))
+    y = X[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
+    ours, study = timed(lambda: sf.fuzz(KNeighborsRegressor(), X, y, progress=False))
+    found = study.best_by_size().set_index("n_dims")["loss"]
+    selector = SequentialFeatureSelector(KNeighborsRegressor(), 12, scoring=SQUARED, cv=study.splits)
+    theirs, _ = timed(lambda: selector.fit(X, y))
+    ratios = np.array([found[k] / -step["avg_score"] for k, step in selector.subsets_.items()])
+    better, worse = (ratios < 1 - 1e-8).sum(), (ratios > 1 + 1e-8).sum()
+    check = not worse and not study.exhaustive, f"of 12 sizes, {better} better, {worse} worse"
+    job = "Nearest neighbours, default search of 30 columns"
+    yield figure(job, "mlxtend, 12 steps forward", ours, theirs, check=check)

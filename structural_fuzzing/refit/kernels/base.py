@@ -317,7 +317,7 @@ def _evaluate(kernel: Kernel, masks: Masks, by_block: bool) -> Floats:
     total[~((doubt <= TOLERANCE) & np.isfinite(total.sum(axis=1)))] = np.nan
     return total
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #a49e3657
+# %% ../../../nbs/library/refit/kernels/base.ipynb #67685a6f
 def _gap(kernel: Kernel, mask: int, fold: int) -> float:
     """How far a real fit is from ours, over the leeway; NaN if we have no fit to compare."""
     problem = kernel.problem
@@ -346,7 +346,8 @@ def _matches_real_fits(kernel: Kernel) -> bool:
         if gap > 1:
             return False
         compared = compared or gap <= 1
-    return compared or _gap(kernel, 1 << len(kernel.layout.groups) - 1, 0) <= 1
+    ends = 1, 1 << len(kernel.layout.groups) - 1
+    return compared or any(_gap(kernel, mask, 0) <= 1 for mask in ends)
 
 # %% ../../../nbs/library/refit/kernels/base.ipynb #fdd9e14c
 _MOST_REFITTED = 0.9

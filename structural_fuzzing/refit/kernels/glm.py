@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['WIDEST', 'NewtonKernel']
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #eef59caf
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #86658a08
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ...masks import Flags, Floats, Indices, as_masks
+from ...masks import Flags, Floats, Indices, as_masks, mask_of
 from ..columnwise import MOST_CELLS, UnsuitableError, steps_of
 from .base import Kernel
 from .doubt import TOLERANCE
@@ -117,7 +117,7 @@ def _drift(test: Stack, errors: Floats) -> Floats:
         drift[run] = np.einsum("fcr,fcr->fr", spread[run] @ rows, rows)
     return np.asarray(np.sqrt(np.maximum(drift, 1e-14)))
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #2551a703
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #23f4853d
 WIDEST = 150  # coefficients in a subset
 _HOPELESS = 8 * TOLERANCE
 
@@ -164,17 +164,7 @@ class NewtonKernel(Kernel):
         return True
 
     def hard_cases(self) -> list[int]:
-        """The full set, and the dimensions with the most extreme scales or offset."""
-        groups, part = self.layout.groups, self.parts[0]
-        sized = [dim for dim, group in enumerate(groups) if len(group)]
-        units = [part.units[groups[dim]] for dim in sized]
-        offsets = [np.abs(part.offsets[groups[dim]]).max() for dim in sized]
-        extremes = [
-            np.argmin([*map(min, units)]),
-            np.argmax([*map(max, units)]),
-            np.argmax(offsets),
-        ]
-        return [(1 << len(groups)) - 1, *(1 << sized[place] for place in extremes)]
+        return _hard_cases(self)
 
     def has_converged(self, fitted: Any) -> bool:
         return bool(
@@ -200,7 +190,21 @@ class NewtonKernel(Kernel):
         seconds = 1e-5 + passes + 2e-8 * (outputs * columns) ** 2
         return 1.5 * seconds if self.jumps else seconds
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #502d89b4
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #d125c62a
+def _hard_cases(kernel: NewtonKernel) -> list[int]:
+    groups, part = kernel.layout.groups, kernel.parts[0]
+    dims = [dim for dim, group in enumerate(groups) if len(group)]
+    extremes = [
+        min(dims, key=lambda dim: part.units[groups[dim]].min(), default=0),
+        max(dims, key=lambda dim: part.units[groups[dim]].max(), default=0),
+        max(dims, key=lambda dim: np.abs(part.offsets[groups[dim]]).max(), default=0),
+    ]
+    order = list(dict.fromkeys([*extremes, *range(len(groups))]))
+    widths = len(kernel.layout.fixed) + np.cumsum([len(groups[dim]) for dim in order])
+    count = max(1, int((kernel.family.outputs * widths <= WIDEST).sum()))
+    return [mask_of(order[:count]), *(1 << dim for dim in extremes)]
+
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #50a848ba
 def _class_weights(kernel: NewtonKernel, fold: int) -> Floats:
     labels = kernel.problem.y[kernel.problem.folds.splits[fold][0]]
     try:
@@ -208,7 +212,7 @@ def _class_weights(kernel: NewtonKernel, fold: int) -> Floats:
     except ValueError as error:  # a real fit will report it
         raise UnsuitableError(str(error)) from error
 
-
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #e931c512
 def _fits(kernel: NewtonKernel, on: Flags, folds: Iterable[int]) -> Iterator[Fits]:
     family, widths = kernel.family, on.sum(axis=1)
     fitted = np.flatnonzero((widths > 0) & (family.outputs * widths <= WIDEST))
