@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# %% ../nbs/library/study.ipynb #9008cc5f
+# %% ../nbs/library/study.ipynb #2f6bf063
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """What was learnt about the subsets of a model's dimensions.
@@ -216,7 +216,7 @@ class Study:
     def inclusion(self) -> pd.Series:
         """For each dimension, the share of the equivalent subsets that hold it.
 
-        Past 1,024 candidates, the shares are estimated from a sample.
+        Past 4,096 candidates, the shares are estimated from a sample.
         """
         index = pd.Index(self.names, name="dimension")
         return pd.Series(self._judgement.equivalents.inclusion(), index, name="inclusion")

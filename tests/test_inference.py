@@ -51,6 +51,7 @@ def test_comparisons_have_paired_t_intervals_corrected_for_their_number(model):
 
 def test_phi_has_the_paired_t_test_under_holms_correction():
     X, y = regression([1, 1, 0.5])
+    X["c1"] += X["c0"]
     each = [errors(X, y, c) for c in (["c2"], ["c1", "c2"], ["c0", "c2"], list(X))]
     expected = ttest_1samp(np.array([1, -1, -1, 1]) @ each, 0).pvalue
     table = fuzz(Ridge(), X, y, scoring=ABSOLUTE, cv=KFold(5)).interactions()

@@ -136,9 +136,9 @@ def test_the_recommendation_is_the_cheapest_within_the_margin(seed):
 
 
 def test_inclusion_from_a_sample_is_close_to_the_full_count():
-    study = fuzz(Ridge(), *regression([1, 0.3, 0.3, 0.25] + [0] * 10, rows=120), cv=5)
+    study = fuzz(Ridge(), *regression([1, 0.3, 0.3, 0.25] + [0] * 12, rows=120), cv=5)
     dims = study.equivalents()["dims"]
-    assert len(dims) > 1024 and study.findings().n_equivalents == pytest.approx(len(dims), rel=0.1)
+    assert len(dims) > 4096 and study.findings().n_equivalents == pytest.approx(len(dims), rel=0.1)
     shares = [np.mean([name in subset for subset in dims]) for name in study.names]
     assert np.allclose(study.inclusion(), shares, atol=0.06)
 

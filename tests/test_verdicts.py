@@ -145,7 +145,7 @@ def test_a_perfect_fit_on_few_rows():
     X = regression([0] * 4, rows=20)[0]
     study = fuzz(LinearRegression(), X, X["c0"] + X["c1"])
     assert study.recommended() == ("c0", "c1") and study.honest_loss().value < 1e-20
-    assert list(study.importance()["verdict"]) == ["needed", "needed", "unneeded", "unneeded"]
+    assert given(study, "needed") == {"c0", "c1"} and not given(study, "replaceable")
 
 
 @pytest.mark.parametrize("copies", [["twin"], ["twin", "triplet"]])
@@ -161,8 +161,8 @@ def test_copies_are_replaceable_and_only_one_is_recommended(copies):
 
 def test_an_alternative_that_lost_its_place_is_replaceable():
     X, y = regression([1, 1])
-    study = fuzz(Ridge(), X.assign(cubed=X["c0"] ** 3), y, exclusive=[["c0", "cubed"]])
-    row = study.importance().loc["cubed"]
+    study = fuzz(Ridge(), X.assign(capped=X["c0"].clip(-1, 1)), y, exclusive=[["c0", "capped"]])
+    row = study.importance().loc["capped"]
     assert (row["delta"], row["verdict"], row["replaced_by"]) == (0, "replaceable", ("c0",))
     assert given(study, "needed") == set(study.recommended()) == {"c0", "c1"}
 

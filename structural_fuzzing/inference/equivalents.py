@@ -14,16 +14,16 @@ from .evidence import RISE, Estimates, Evidence
 from ..landscape.progress import text_bar
 from ..masks import Flags, Floats, Masks, membership, ranking
 
-# %% ../../nbs/library/inference/equivalents.ipynb #4e0a2ac3
-ALL_UP_TO = 1024
+# %% ../../nbs/library/inference/equivalents.ipynb #18f90bcd
+ALL_UP_TO = 4096
 
 
 def sampled_ranks(total: int) -> tuple[Masks, Floats]:
     """Ranks among so many candidates, and their weights."""
-    rng, edge = np.random.default_rng(0), total if total <= ALL_UP_TO else 512
+    rng, edge = np.random.default_rng(0), total if total <= ALL_UP_TO else 1024
     ranks, weights = [np.arange(edge)], [np.ones(edge)]
     while span := min(edge, total - edge):
-        drawn = rng.choice(span, min(span, 64), replace=False)
+        drawn = rng.choice(span, min(span, 256), replace=False)
         ranks.append(edge + drawn)
         weights.append(np.full(len(drawn), span / len(drawn)))
         edge += span

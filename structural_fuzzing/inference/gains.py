@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Pair', 'Tested', 'held_out_means', 'Gains']
 
-# %% ../../nbs/library/inference/gains.ipynb #581e0d74
+# %% ../../nbs/library/inference/gains.ipynb #dd2318b1
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from .encompassing import Change, encompassing_p, on_test_scale
+from .encompassing import change_of, encompassing_p, on_test_scale
 from .evidence import RISE, Evidence
 from .redrawing import as_numbers, borrowed, donors_for
 from ..masks import Floats, Masks, as_masks
@@ -20,7 +20,7 @@ from ..refit.columns import take_rows
 from ..refit.rows import RowSource, mean_over_folds
 from ..source import Outcome, Source
 
-# %% ../../nbs/library/inference/gains.ipynb #101beaf9
+# %% ../../nbs/library/inference/gains.ipynb #82453fb0
 Pair: TypeAlias = tuple[int, int]  # the smaller subset, and the larger
 
 
@@ -42,10 +42,10 @@ def _nested_p(
         direction = on_test_scale(after, source.classifies) - on_test_scale(
             before, source.classifies
         )
-        change = Change(direction, observed - before, observed - after)
+        change = change_of(observed, before, after, direction, source.classifies)
         yield encompassing_p(change, source.folds, more, max(more - fewer, 1), robust)
 
-# %% ../../nbs/library/inference/gains.ipynb #744784a6
+# %% ../../nbs/library/inference/gains.ipynb #a02ca619
 def _redrawn_p(source: RowSource, observed: Floats, pair: Pair, robust: bool) -> float:
     X, folds, kept = source.X, source.folds, source.columns_of(pair[0])
     added = sorted(set(source.columns_of(pair[1])) - set(kept))
@@ -60,7 +60,7 @@ def _redrawn_p(source: RowSource, observed: Floats, pair: Pair, robust: bool) ->
 
     after, direction = mean_over_folds(folds, map(one_fold, range(len(folds.splits))))
     [before] = held_out_means(source, [pair[0]])
-    change = Change(direction, observed - before, observed - after)
+    change = change_of(observed, before, after, direction, source.classifies)
     return encompassing_p(change, folds, 0, None, robust)
 
 # %% ../../nbs/library/inference/gains.ipynb #64c36dca

@@ -68,13 +68,15 @@ def choose(masks: Masks, losses: Floats, costs: Floats | None, margin: float) ->
     cheapest = close[prices == prices.min()]
     return int(masks[cheapest[ranking(masks[cheapest], losses[cheapest], 1)[0]]])
 
-# %% ../../nbs/library/inference/recommendation.ipynb #b97f7f08
+# %% ../../nbs/library/inference/recommendation.ipynb #a73fe6d4
 def charged_losses(evidence: Evidence) -> Floats:
     """The survey's losses, each with the charge for its size."""
     n, survey = evidence.landscape.n, evidence.survey
     charges = np.append(0, np.cumsum(2 * np.log(n / np.arange(1, n + 1))))
-    grain = evidence.grain * min(evidence.share / MARGIN, 1)
-    charged = survey.losses + grain * charges[survey.sizes]
+    grain = evidence.grain / evidence.best_loss if evidence.grain else 0  # as a share of any loss
+    charged = survey.losses * np.exp(
+        grain * min(evidence.share / MARGIN, 1) * charges[survey.sizes]
+    )
     return np.where(survey.sizes == 0, np.inf, charged)  # whether to take any is the test's to say
 
 # %% ../../nbs/library/inference/recommendation.ipynb #966ad72e

@@ -85,7 +85,7 @@ def stand_ins(evidence: Evidence, full: int, dim: int) -> list[int]:
     order = np.argsort(-merit, kind="stable")[:MOST_STAND_INS]
     return [others[place] for place in order if merit[place] > 0]
 
-# %% ../../nbs/library/inference/verdicts.ipynb #f49133c8
+# %% ../../nbs/library/inference/verdicts.ipynb #7073e18d
 class Verdicts:
     """The verdict on each dimension.
 
@@ -166,7 +166,12 @@ class Verdicts:
         losses = evidence.landscape.losses([larger for _, larger in pairs])
         too_much = high > np.fmax(evidence.margin, evidence.share * np.abs(losses))
         small = dims.copy()
-        small[chosen] = ~too_much.reshape(-1, 2).any(axis=1)
+        # A design that only ever removes a dimension from the full model can't rule out a stand-in.
+        unseen = [
+            self.context(dim)[1] < 2 and self.alone[dim] != self.removals.pairs[dim]
+            for dim in chosen
+        ]
+        small[chosen] = ~(too_much.reshape(-1, 2).any(axis=1) | np.array(unseen, bool))
         return small
 
     @cached_property

@@ -116,11 +116,14 @@ def _expectation(judgement: Judgement, honest: HonestLoss | None) -> str:
         f"({100 * honest.level:g}% interval {low} to {high}){against}."
     )
 
-# %% ../../nbs/library/report/summary.ipynb #6b8faab6
-def _replaced(name: str, stand_ins: Sequence[str], chosen: Sequence[str]) -> str:
-    if name in chosen:  # what is recommended beside it does not replace it there
-        stand_ins = [other for other in stand_ins if other not in chosen]
-    return f"{name} (by {' or '.join(stand_ins[:2])})" if stand_ins else name
+# %% ../../nbs/library/report/summary.ipynb #ce0da67b
+def _replaced(stand_ins: pd.Series, chosen: Sequence[str]) -> Iterator[str]:
+    """Each dimension with its stand-ins, of which none is recommended beside it."""
+    for name, others in stand_ins.items():
+        if name in chosen:
+            others = [other for other in others if other not in chosen]
+        if others or name not in chosen:
+            yield f"{name} (by {' or '.join(others[:2]) or 'the rest together'})"
 
 
 def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]:
@@ -133,8 +136,7 @@ def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]
         yield f"The full model needs {listing(needed)}." if shown else as_it_stands
     if harmful := names.get("harmful"):
         yield f"The full model does better without {listing(harmful, 4, 'or')}."
-    if replaceable := names.get("replaceable"):
-        each = [_replaced(name, table["replaced_by"][name], chosen) for name in replaceable]
+    if each := list(_replaced(table["replaced_by"][names.get("replaceable", [])], chosen)):
         yield f"Others can replace {listing(each, 4)}."
     if unneeded := names.get("unneeded"):
         verb = "adds" if len(unneeded) == 1 else "each add"
