@@ -5,7 +5,7 @@ test_browser.py checks the site itself, once it is built.
 
 import re
 from fnmatch import fnmatch
-from pkgutil import resolve_name
+from importlib import import_module
 
 import nbformat
 import pytest
@@ -42,8 +42,9 @@ def public_symbols():
     """Every function, class, method and property in the reference, by name."""
     symbols = {}
     for name in reference_entries():
-        if name not in symbols:
-            symbol = resolve_name(f"structural_fuzzing.{name}")
+        owner, _, last = name.rpartition(".")
+        if owner not in symbols:  # A class has brought its members already.
+            symbol = getattr(import_module(f"structural_fuzzing.{owner}".rstrip(".")), last)
             symbols |= members(symbol, name) if callable(symbol) else {}
     return symbols
 

@@ -109,7 +109,7 @@ _P_VALUE = (
     "the chance of evidence this strong if there were no effect, allowing for the number of tests",
 )
 
-# %% ../../nbs/library/report/explanations.ipynb #b828c5d3
+# %% ../../nbs/library/report/explanations.ipynb #9ed0402f
 def _importance(findings: Findings) -> Section:
     worsening = wording(findings.front).worsening
     definition = f"Δ is the {worsening} when one dimension is removed from the full model."
@@ -119,7 +119,10 @@ def _importance(findings: Findings) -> Section:
     if findings.is_of_added_value:
         reading = "The score without the dimension, at the vertical line, and with it."
         return Section("What does it add?", definition, reading, tuple(terms))
-    reading = "Δ for each dimension. One that others can replace may matter and have Δ near zero."
+    reading = (
+        "Δ for each dimension, with those that contribute most overall first. One that others "
+        "can replace may matter and have Δ near zero."
+    )
     return Section("Which dimensions can't be spared?", definition, reading, tuple(terms))
 
 
@@ -135,13 +138,13 @@ def _shapley(findings: Findings) -> Section:
     reading = "Shapley values, with their shares at the right."
     return Section("How is the credit shared?", definition, reading)
 
-# %% ../../nbs/library/report/explanations.ipynb #d96fdcbd
+# %% ../../nbs/library/report/explanations.ipynb #eee79f4f
 def _interactions(findings: Findings) -> Section:
     return Section(
         "Which dimensions interact?",
         f"Φ is the {wording(findings.front).worsening} when two dimensions are removed from the "
         "full model together, less the sum of their two Δs.",
-        "Φ for each pair. The colours stretch to the largest Φ, however small that is.",
+        "Φ for each pair. Colour gives its size. A frame marks a pair that was found to interact.",
         tuple(_occurring(findings.interactions, "relation", _RELATIONS).items()),
     )
 

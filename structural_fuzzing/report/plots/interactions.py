@@ -65,6 +65,14 @@ def _strongest(pairs: _Pairs) -> _Pairs:
     square = np.ix_(kept, kept)
     return _Pairs([pairs.names[at] for at in kept], pairs.phi[square], pairs.relation[square])
 
+# %% ../../../nbs/library/report/plots/interactions.ipynb #00a2d473
+def _reach(interactions: pd.DataFrame) -> float:
+    sizes = np.abs(numbers(interactions, "phi"))
+    radii = (numbers(interactions, "high") - numbers(interactions, "low")) / 2
+    radii = radii[np.isfinite(radii)]
+    noise = np.median(radii) if len(radii) else 0
+    return float(sizes[np.isfinite(sizes)].max(initial=noise)) or 1.0
+
 # %% ../../../nbs/library/report/plots/interactions.ipynb #e7ecbeed
 _ROOM_FOR_VALUES = 4  # dimensions
 _DARK = 0.6  # of the scale's reach; beyond it, marks are white
@@ -146,7 +154,7 @@ def interactions_size(interactions: pd.DataFrame) -> Size:
     height = max(list_size(len(names))[1] - 1, 3.8)
     return height + 0.6 + names_width(names), height
 
-# %% ../../../nbs/library/report/plots/interactions.ipynb #50faaace
+# %% ../../../nbs/library/report/plots/interactions.ipynb #8fb3ee09
 def plot_interactions(interactions: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw Φ for each pair, among the 30 dimensions that interact most.
 
@@ -163,7 +171,7 @@ def plot_interactions(interactions: pd.DataFrame, *, ax: Axes | None = None) -> 
     """
     every = _pairs_of(interactions)
     pairs = _strongest(every)
-    reach = float(np.nan_to_num(np.abs(pairs.phi)).max()) or 1.0
+    reach = _reach(interactions)
 
     title = "Interactions between pairs"
     if len(pairs.names) < len(every.names):
