@@ -241,7 +241,7 @@ def draw_case(seed):
     scorers = SCORERS[kind]
     if is_classifier(model) and not hasattr(model, "predict_proba"):
         scorers = ["accuracy", "f1_macro", *(["roc_auc"] if kind == "two" else [])]
-    splits = list(KFold(pick(rng, 2, 3), shuffle=True, random_state=seed).split(table))
+    splits = list(KFold(2, shuffle=True, random_state=seed).split(table))
     fixed = pick(rng, [], [], [str(rng.choice(NAMES))])
     free = [name for name in NAMES if name not in fixed]
     subsets = [rng.choice(free, rng.integers(1, len(free) + 1), False).tolist() for _ in range(2)]

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks
@@ -21,14 +21,25 @@ import structural_fuzzing as sf
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(120, 4)), columns=list("abcd"))
 NOISE = RNG.normal(size=120)
-Y = 3 * X["b"] + 2 * X["d"] + X["a"] / 8 + NOISE / 2
-SMALL = sf.SubsetSelector(Ridge(), cv=2, max_dims=1)
+Y = 3 * X["b"] + 2 * X["d"] + NOISE / 2
+DEFAULT = sf.SubsetSelector(Ridge())
+A_WEIGHT_IS_ONE_ROW = (
+    "Copies of a row would be on both sides of a split, so they are refused; "
+    "and a weight of two is one row of evidence where a repeated row is two."
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing beats the null model")
 
 
-@estimator_checks.parametrize_with_checks([SMALL])
-def test_scikit_learns_checks(estimator, check):
+def expected_failures(estimator):
+    kinds = ("dense", "sparse")
+    return {f"check_sample_weight_equivalence_on_{k}_data": A_WEIGHT_IS_ONE_ROW for k in kinds}
+
+
+@estimator_checks.parametrize_with_checks([DEFAULT], expected_failed_checks=expected_failures)
+def test_scikit_learns_checks(estimator, check, request):
+    if "equivalence_on_sparse_data" in request.node.name:
+        pytest.xfail(A_WEIGHT_IS_ONE_ROW)  # without running it: no kernel serves its 30 columns
     check(estimator)
 
 
@@ -44,26 +55,33 @@ def test_scikit_learns_checks(estimator, check):
     ],
 )
 def test_scikit_learns_checks_of_names(check):
-    check("SubsetSelector", SMALL)
+    check("SubsetSelector", DEFAULT)
 
 
 def test_for_the_best_subset_a_weight_is_a_repeated_row():
-    selector = sf.SubsetSelector(Ridge(), select="best", max_dims=2)
-    estimator_checks.check_sample_weight_equivalence_on_dense_data("SubsetSelector", selector)
+    counts, fold = np.arange(120) % 3, np.arange(120) % 2
+    rows = np.repeat(np.arange(120), counts)
+    weighted = sf.SubsetSelector(Ridge(), select="best", cv=PredefinedSplit(fold))
+    repeated = sf.SubsetSelector(Ridge(), select="best", cv=PredefinedSplit(fold[rows]))
+    weighted.fit(X, Y, sample_weight=counts)
+    repeated.fit(X.iloc[rows], Y.iloc[rows])
+    assert weighted.dims_ == repeated.dims_
+    np.testing.assert_allclose(weighted.study_.survey.losses, repeated.study_.survey.losses)
 
 
 def test_it_has_the_options_of_fuzz():
     options = inspect.signature(sf.fuzz).parameters
-    of_fit = {"X", "y", "groups", "sample_weight"}
-    assert set(SMALL.get_params(deep=False)) == set(options) - of_fit | {"select"}
+    of_fit = {"X", "y", "groups", "sample_weight", "params"}
+    assert set(DEFAULT.get_params(deep=False)) == set(options) - of_fit | {"select"}
 
 
 def test_recommended_or_best():
-    study = sf.fuzz(Ridge(), X, Y)
+    y = Y + X["a"] / 8  # enough to lower the loss, and too little to show that it does
+    study = sf.fuzz(Ridge(), X, y)
     recommended, best = (sf.SubsetSelector(Ridge(), select=s) for s in ("recommended", "best"))
-    assert recommended.fit_transform(X, Y).equals(X[["b", "d"]])
+    assert recommended.fit_transform(X, y).equals(X[["b", "d"]])
     assert recommended.dims_ == study.recommended() == ("b", "d")
-    assert best.fit(X, Y).dims_ == study.subsets(1)["dims"][0] != ("b", "d")
+    assert best.fit(X, y).dims_ == study.subsets(1)["dims"][0] != ("b", "d")
     assert best.study_.subsets().equals(study.subsets())
     with pytest.raises(ValueError, match="select must be"):
         sf.SubsetSelector(Ridge(), select="smallest").fit(X, Y)
@@ -116,8 +134,8 @@ def test_groups_and_weights_reach_the_study():
 def test_an_empty_recommendation_keeps_the_best_single_dimension():
     with pytest.warns(UserWarning, match="Nothing beats the null model"):
         selector = sf.SubsetSelector(Ridge()).fit(X, NOISE)
-    scoring = "neg_mean_squared_error"
-    scores = {c: cross_val_score(Ridge(), X[[c]], NOISE, scoring=scoring).mean() for c in X}
+    options = {"scoring": "neg_mean_squared_error", "cv": selector.study_.splits}
+    scores = {c: cross_val_score(Ridge(), X[[c]], NOISE, **options).mean() for c in X}
     assert selector.study_.recommended() == () and selector.dims_ == (max(scores, key=scores.get),)
     with_fixed = sf.SubsetSelector(Ridge(), fixed="c").fit(X, NOISE)
     assert with_fixed.dims_ == () and list(with_fixed.transform(X)) == ["c"]

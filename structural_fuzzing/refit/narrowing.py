@@ -39,7 +39,7 @@ def _following(setting: str) -> Iterator[None]:
         message = f"{setting} refers to columns that can't be followed into a subset: {error}."
         raise ContractError(message) from error
 
-# %% ../../nbs/library/refit/narrowing.ipynb #e168e34f
+# %% ../../nbs/library/refit/narrowing.ipynb #082725f5
 class _Candidates(NamedTuple):
     key: str  # relative to the estimator in hand
     given: tuple[Any, ...]
@@ -53,6 +53,8 @@ def _inside(name: str, grid: Sequence[_Candidates]) -> list[_Candidates]:
 
 
 def _grids_of(search: Any) -> list[dict[str, Any]]:
+    if "BaseSearchCV" not in lineage(search):
+        return []
     grids = getattr(search, "param_grid", None) or getattr(search, "param_distributions", [])
     return [grids] if isinstance(grids, Mapping) else list(grids)  # type: ignore[list-item]
 
@@ -197,7 +199,7 @@ def _narrow_settings(estimator: Any, view: View, grid: Sequence[_Candidates]) ->
         if any(form_of(estimator, key, value) for value in given):
             rewritten[:] = [_rewritten(estimator, key, value, view) for value in given]
 
-# %% ../../nbs/library/refit/narrowing.ipynb #6d37935b
+# %% ../../nbs/library/refit/narrowing.ipynb #21751936
 _CHANGE_COLUMNS = {"RFE", "SequentialFeatureSelector", "IterativeImputer", "_BaseChain", "SMOTENC"}
 
 
@@ -217,7 +219,7 @@ def _given_to(holder: Any, name: str, view: View) -> View | None:
 
 
 def _is_named_step(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str)
+    return type(item) in (tuple, list) and len(item) == 2 and isinstance(item[0], str)
 
 # %% ../../nbs/library/refit/narrowing.ipynb #91b9811d
 def _narrow_children(holder: Any, view: View, grid: Sequence[_Candidates]) -> list[View]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Problem', 'rescored', 'make_problem']
 
-# %% ../../nbs/library/refit/problem.ipynb #a728a8c7
+# %% ../../nbs/library/refit/problem.ipynb #a2c1e13a
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from ..masks import Indices
+from ..masks import Indices, mask_of
 from . import estimators
 from structural_fuzzing.refit.columns import (
     Columns,
@@ -163,12 +163,21 @@ def _check_survival(task: Task, estimator: Any) -> None:
             "sksurv.util.Surv.from_arrays(event, time)."
         )
 
-# %% ../../nbs/library/refit/problem.ipynb #67bd5880
+# %% ../../nbs/library/refit/problem.ipynb #493d9eea
+def _separating_masks(n: int) -> list[int]:
+    digits = range(n.bit_length())
+    on = [mask_of(dim for dim in range(n) if dim >> digit & 1) for digit in digits]
+    return on + [(1 << n) - 1 - mask for mask in on]
+
+
 def _check_settings(problem: Problem) -> None:
+    if problem.learner.picks_columns:
+        for mask in _separating_masks(len(problem.columns.names)):
+            problem.narrowed(mask)
+
+# %% ../../nbs/library/refit/problem.ipynb #dd989892
+def _check_routing(problem: Problem) -> None:
     learner = problem.learner
-    if learner.picks_columns:
-        for dim in range(len(problem.columns.names)):
-            problem.narrowed(1 << dim)
     if not learner.delivery.routing:
         return
     with learner.configured():
@@ -282,7 +291,7 @@ def rescored(problem: Problem, scoring: Any) -> Problem:
     _check_scorer(problem)
     return problem
 
-# %% ../../nbs/library/refit/problem.ipynb #c5c3731d
+# %% ../../nbs/library/refit/problem.ipynb #602c16ce
 def make_problem(
     estimator: Any,
     X: Any,
@@ -318,6 +327,7 @@ def make_problem(
     table = _table_for(task, learner, columns)
     problem = Problem(**vars(task), learner=learner, X=table, columns=columns)
     _check_settings(problem)
+    _check_routing(problem)
     _check_scorer(problem)
     _check_dates(problem)
     refuse_copies(take_columns(problem.given, columns.used), problem.targets, problem.folds)

@@ -88,15 +88,15 @@ def _or_text(form: Form) -> Form:
 
     return rewrite
 
-# %% ../../nbs/library/refit/settings.ipynb #3046a0ab
+# %% ../../nbs/library/refit/settings.ipynb #91177ac9
 def _distance(value: Mapping[str, Any], view: View) -> dict[str, Any]:
     narrowed = dict(value)
     if "VI" in value:
         raise UntraceableError("'VI' holds for all columns together. Give the covariance as 'V'")
     for name in ("w", "V"):
-        if np.ndim(value.get(name)) == 1:
+        if np.ndim(value.get(name, 0)) == 1:
             narrowed[name] = _last_axis(value[name], view)
-        elif np.ndim(value.get(name)) == 2:
+        elif np.ndim(value.get(name, 0)) == 2:
             narrowed[name] = _last_axis(_each(np.asarray(value[name]), view), view)
     return narrowed
 

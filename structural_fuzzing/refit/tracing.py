@@ -187,7 +187,7 @@ def view_of(X: Table, columns: Sequence[int]) -> View:
     every = tuple(range(X.shape[1]))
     return View(X, frozenset(columns), frozenset(every), every, tuple(labels_of(X)))
 
-# %% ../../nbs/library/refit/tracing.ipynb #19ea2b68
+# %% ../../nbs/library/refit/tracing.ipynb #aa221840
 _IMPUTERS = {"SimpleImputer", "KNNImputer", "IterativeImputer"}
 OPTIONS_THAT_MIX = ("add_indicator", "encode", "func", "feature_names_out")
 
@@ -195,7 +195,8 @@ OPTIONS_THAT_MIX = ("add_indicator", "encode", "func", "feature_names_out")
 def _has_empty_column(view: View) -> bool:
     if not isinstance(view.table, pd.DataFrame | np.ndarray):
         return False
-    return bool(np.asarray(pd.isna(view.table)).all(axis=0)[list(view.sources)].any())
+    gaps = np.asarray(pd.isna(view.table))[:, list(view.sources)]
+    return bool(gaps.all(axis=0).any())
 
 
 def _keeps_columns(step: Any, view: View) -> bool:
