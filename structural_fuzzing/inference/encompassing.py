@@ -14,7 +14,7 @@ from scipy.special import fdtrc, stdtr
 from ..masks import Floats
 from ..refit.folds import Folds
 
-# %% ../../nbs/library/inference/encompassing.ipynb #04f900ea
+# %% ../../nbs/library/inference/encompassing.ipynb #4b527604
 class Change(NamedTuple):
     """What a larger model does differently. Each array has a row for each tested row."""
 
@@ -24,6 +24,12 @@ class Change(NamedTuple):
     least_variance: Floats | float = 0.0  # of each row's product, where the model implies one
 
 
+def _fitting_noise(folds: Folds, parameters: int) -> float:
+    train = folds.splits[-1][0]
+    spare_rows = max(abs(len(train) - parameters), 1)
+    return max(1 + parameters / len(np.unique(folds.units[train])), len(train) / spare_rows)
+
+# %% ../../nbs/library/inference/encompassing.ipynb #09094130
 def t_statistic(change: Change, folds: Folds, parameters: int, robust: bool) -> tuple[float, float]:
     """The encompassing statistic, and its degrees of freedom."""
     tested = folds.times_tested > 0
@@ -39,8 +45,7 @@ def t_statistic(change: Change, folds: Folds, parameters: int, robust: bool) -> 
         )
         leverage = np.ones(len(pull))
     variance = max(noise @ noise, np.sum(weights**2 * change.least_variance))
-    training_units = len(np.unique(folds.units[folds.splits[-1][0]]))
-    error = np.sqrt((1 + parameters / training_units) * variance)
+    error = np.sqrt(_fitting_noise(folds, parameters) * variance)
     leverage /= leverage.sum()
     freedom = min(1 / (leverage @ leverage), np.count_nonzero(leverage) - 1)
     total = np.sum(pull * change.before)
