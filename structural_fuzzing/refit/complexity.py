@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['ParameterCounter']
 
-# %% ../../nbs/library/refit/complexity.ipynb #42f06c5f
+# %% ../../nbs/library/refit/complexity.ipynb #cc5214cf
 import warnings
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from .columns import take_columns
+from .columnwise import UnsuitableError
 from .estimators import library_of
+from .prepared import Prepared
 from .problem import Problem
 
 # %% ../../nbs/library/refit/complexity.ipynb #95699714
@@ -43,17 +46,22 @@ def _kind(part: Any) -> str:
         return "StandardScaler"
     return name
 
-# %% ../../nbs/library/refit/complexity.ipynb #4db16209
+# %% ../../nbs/library/refit/complexity.ipynb #3b9ce0a5
+def _free_columns(design: Any) -> int:
+    if not design.shape[1]:
+        return 0
+    sums = np.asarray(design.sum(axis=1), dtype=float)
+    return int(design.shape[1] - np.allclose(sums, sums.flat[0], rtol=1e-12, atol=0))
+
+
 def _inputs(problem: Problem, columns: list[int]) -> int:
     model = problem.learner.narrowed(problem.X, columns, problem.metadata.constant)[0]
     if model is None:
         return 0
     with problem.learner.configured(), warnings.catch_warnings(action="ignore"):
-        design = model[:-1].fit_transform(take_columns(problem.X, columns))
-    sums = np.asarray(design.sum(axis=1), dtype=float)
-    return int(design.shape[1] - np.allclose(sums, sums.flat[0], rtol=1e-12, atol=0))
+        return _free_columns(model[:-1].fit_transform(take_columns(problem.X, columns)))
 
-# %% ../../nbs/library/refit/complexity.ipynb #d9a0cc94
+# %% ../../nbs/library/refit/complexity.ipynb #e5328c74
 class ParameterCounter:
     """Counts the parameters of each subset's model.
 
@@ -61,10 +69,13 @@ class ParameterCounter:
     ----------
     problem : Problem
         The model and its data.
+    prepared : Prepared, optional
+        The same with its first steps applied, if they could be.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, prepared: Prepared | None = None) -> None:
         self.problem = problem
+        self.prepared = prepared
         model = problem.learner.estimator
         self.last = model[-1] if type(model) is Pipeline else model
         self.steps = {_kind(part) for part in problem.learner.parts if part is not self.last}
@@ -74,6 +85,12 @@ class ParameterCounter:
         used = self.problem.columns.used
         if self.steps <= _RESCALE:
             return dict.fromkeys(used, 1)
+        if self.prepared and _kind(self.prepared.model) in _LINEAR:
+            with suppress(UnsuitableError):
+                fold = self.prepared.design(0)
+                return {
+                    column: _free_columns(fold.train[fold.owners == column].T) for column in used
+                }
         return {column: _inputs(self.problem, [column]) for column in used}
 
     def count(self, mask: int) -> int | None:

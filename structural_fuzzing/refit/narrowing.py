@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['narrow', 'picks_columns']
 
-# %% ../../nbs/library/refit/narrowing.ipynb #4e5d975b
+# %% ../../nbs/library/refit/narrowing.ipynb #80d7dd0c
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,6 @@ from sklearn.pipeline import Pipeline
 
 from .columns import Table, take_columns
 from .estimators import is_estimator, library_of, lineage, null_model
-from .estimators import parts_of as parts_of
 from .settings import KNOWN_LIBRARIES, SETTINGS, form_of, form_of_argument
 from structural_fuzzing.refit.tracing import (
     OPTIONS_THAT_MIX,

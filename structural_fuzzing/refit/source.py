@@ -122,7 +122,7 @@ def _key(problem: Problem) -> tuple[Any, ...]:
     metadata = (vars(problem.metadata), vars(learner.delivery), problem.score_arguments)
     return data, rows, model, metadata, sklearn.__version__, __version__
 
-# %% ../../nbs/library/refit/source.ipynb #ab3cb3d8
+# %% ../../nbs/library/refit/source.ipynb #ab66ccbf
 class RefitSource(RowSource):
     """Gives a subset the loss that cross-validation on its columns does.
 
@@ -140,7 +140,7 @@ class RefitSource(RowSource):
         self.prepared = prepare(problem) if problem.plain_fit else None
         with self._fitting():
             self.kernel = find_kernel(self.prepared, n_jobs)
-        self._counter = ParameterCounter(problem)
+        self._counter = ParameterCounter(problem, self.prepared)
 
     def _take(self, problem: Problem) -> None:
         super().__init__(problem.X, _observed(problem), problem.folds, problem.classes is not None)
