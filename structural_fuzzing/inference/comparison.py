@@ -44,7 +44,7 @@ def _by_loss(evidence: Evidence, masks: Masks) -> pd.DataFrame:
     )
     return noted(landscape, columns | evidence.shown(low=low, high=high), note)
 
-# %% ../../nbs/library/inference/comparison.ipynb #8ddbcf3f
+# %% ../../nbs/library/inference/comparison.ipynb #6c22e92c
 def _rescored(landscape: Landscape, scoring: Any) -> list[tuple[str, Landscape]]:
     """A landscape for each scorer, with the name of its metric."""
     source = landscape.source
@@ -61,7 +61,10 @@ def _rescored(landscape: Landscape, scoring: Any) -> list[tuple[str, Landscape]]
     if not named:
         raise ValueError("scoring must hold at least one scorer.")
     sources = [(name, source.rescored(scorer)) for name, scorer in named]
-    return [(str(name or other.loss_name.metric), landscape.like(other)) for name, other in sources]
+    return [
+        (str(name or other.loss_name.metric), landscape.like(other, landscape.allowed))
+        for name, other in sources
+    ]
 
 # %% ../../nbs/library/inference/comparison.ipynb #24274e01
 def _scores(evidence: Evidence, masks: Masks) -> dict[str, Floats]:

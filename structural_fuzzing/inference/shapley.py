@@ -92,7 +92,7 @@ def _sampled_values(landscape: Landscape, orders: Indices, batch: int) -> Estima
     values += (baseline - full - values.sum()) * variances / (variances.sum() or 1)
     return Estimates(values, np.sqrt(variances), np.full(n, len(orders) - 1.0))
 
-# %% ../../nbs/library/inference/shapley.ipynb #c61a95b8
+# %% ../../nbs/library/inference/shapley.ipynb #533996fe
 KERNEL_SUBSETS = 2048
 LEAST_PAIRS = 4  # with fewer, the error of sampling can't itself be estimated
 MOST_PAIRS = 64
@@ -114,8 +114,10 @@ def _is_complete(evidence: Evidence) -> bool:
 def _pairs(evidence: Evidence) -> int:
     """How many pairs of orders to draw."""
     each = 2 * evidence.landscape.n
-    if evidence.landscape.source.throughput() or _is_complete(evidence):
-        return int(np.clip(KERNEL_SUBSETS // each, LEAST_PAIRS, MOST_PAIRS))
+    throughput = evidence.landscape.source.throughput()
+    if throughput or _is_complete(evidence):
+        subsets = np.clip(throughput or np.inf, KERNEL_SUBSETS, 4 * KERNEL_SUBSETS)
+        return int(np.clip(subsets // each, LEAST_PAIRS, MOST_PAIRS))
     return min(_refits(evidence) // each, MOST_PAIRS)
 
 # %% ../../nbs/library/inference/shapley.ipynb #f8d93f20
@@ -155,7 +157,7 @@ class _Values(NamedTuple):
 def _unknown(n: int, reason: str) -> _Values:
     return _Values(np.full(n, np.nan), None, np.full(n, np.nan), f"are left out, because {reason}.")
 
-# %% ../../nbs/library/inference/shapley.ipynb #40178533
+# %% ../../nbs/library/inference/shapley.ipynb #1e10b99e
 def _values(evidence: Evidence) -> _Values:
     landscape, n = evidence.landscape, evidence.landscape.n
     allowed = landscape.allowed
@@ -182,6 +184,7 @@ def _values(evidence: Evidence) -> _Values:
         return _Values(value, None, sampling, method)
     if masks is not None and n <= EXACT_SPREAD:
         return _Values(value, _exact_spread(landscape, masks), sampling, method)
+    orders = orders[: 2 * max(KERNEL_SUBSETS // (2 * n), LEAST_PAIRS)]
     shares = _gains(landscape, orders, lambda some: shares_of(landscape, some), batch).mean(axis=0)
     return _Values(value, spread_of_shares(shares, evidence.units.weights), sampling, method)
 

@@ -35,8 +35,10 @@ from structural_fuzzing.masks import (
     ranking,
 )
 
-# %% ../../nbs/library/inference/stability.ipynb #92cc65b7
-def _retested(judgement: Judgement, pairs: list[Pair], counts: Floats) -> tuple[Floats, Floats]:
+# %% ../../nbs/library/inference/stability.ipynb #9d8cb9c6
+def _retested(
+    judgement: Judgement, pairs: list[Pair], counts: Floats, robust: bool = True
+) -> tuple[Floats, Floats]:
     """By resample and pair, the p-value of the larger subset's gain, and the change in the gain."""
     evidence = judgement.evidence
     assert evidence.units
@@ -47,10 +49,11 @@ def _retested(judgement: Judgement, pairs: list[Pair], counts: Floats) -> tuple[
     gains = shares[smaller] - shares[larger]
     change = counts @ gains.T / (counts @ weights)[:, None] - gains.sum(axis=1)
     error = spread_of_shares(gains, weights).error
-    z = -ndtri(judgement.gains.p_values(pairs) / 2) + change / np.where(error > 0, error, np.inf)
+    z = -ndtri(judgement.gains.p_values(pairs, robust=robust) / 2)
+    z = z + change / np.where(error > 0, error, np.inf)
     return np.minimum(2 * ndtr(-z), 1), change
 
-# %% ../../nbs/library/inference/stability.ipynb #54be2795
+# %% ../../nbs/library/inference/stability.ipynb #9892b071
 def _needed(judgement: Judgement, counts: Floats) -> Flags:
     """By resample, which dimensions are needed."""
     evidence, removals = judgement.evidence, judgement.removals
@@ -69,8 +72,10 @@ def _beats_baseline(judgement: Judgement, counts: Floats) -> Flags:
     """By resample, whether any test against the baseline passes."""
     if np.isnan(judgement.evidence.baseline):
         return np.ones(len(counts), bool)
+    if judgement.landscape.n == 1:
+        return np.zeros(len(counts), bool)
     bars = signal_tests(judgement.evidence, judgement.removals.full)
-    p_values, _ = _retested(judgement, [(0, mask) for mask in bars], counts)
+    p_values, _ = _retested(judgement, [(0, mask) for mask in bars], counts, robust=False)
     return np.asarray((p_values < list(bars.values())).any(axis=1))
 
 # %% ../../nbs/library/inference/stability.ipynb #547f6d11

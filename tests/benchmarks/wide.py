@@ -25,7 +25,7 @@ MODELS = {
 }
 METHODS = [
     "subsets", "best_by_size", "pareto", "failures", "composition", "importance", "interactions",
-    "equivalents", "inclusion", "recommended", "honest_loss", "summary",
+    "equivalents", "inclusion", "recommended", "honest_loss", "stability", "shapley", "summary",
 ]  # fmt: skip
 PLOTS = ["pareto", "importance", "interactions", "composition", "membership"]
 

@@ -20,7 +20,7 @@ last <- ncol(data)
 time <- system.time(
   fit <- leaps::regsubsets(data[, -last], data[, last], nvmax = 12, nbest = 20, really.big = TRUE)
 )
-cat(time[["elapsed"]], "\\n")
+cat(time[["user.self"]], "\\n")
 write.table(1 * summary(fit)$which[, -1], row.names = FALSE, col.names = FALSE)
 """
 
