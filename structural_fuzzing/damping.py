@@ -126,15 +126,19 @@ def mean_interval(values: ArrayLike) -> tuple[float, float, float, float]:
     reach = se * float(stats.t.ppf(0.975, n - 1))
     return mean, se, mean - reach, mean + reach
 
-# %% ../nbs/04_held_out_damping.ipynb #1b79fbb7
+# %% ../nbs/04_held_out_damping.ipynb #6b732753
 @dataclass(frozen=True, eq=False, repr=False)
 class DampingResult:
     """The repeats of the damping experiment. All errors are measured against the true κ.
 
     Attributes
     ----------
-    noise, n_samples, n_repeats, cap, tolerance
-        The settings that `damping_experiment` was given.
+    noise, cap : float
+        The noise in each transition, and the largest κ under the capped law.
+    n_samples, n_repeats : int
+        The transitions in each cell, and how often the experiment was repeated.
+    tolerance : float or None
+        The largest acceptable held-out mean absolute error.
     """
 
     noise: float

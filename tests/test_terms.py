@@ -110,6 +110,19 @@ def test_a_terms_own_frequency_is_found_and_not_reported_without_it():
     assert list(study.coefficients([]).index) == ["size"]
 
 
+def test_two_waves_are_each_given_to_the_term_that_suits_them():
+    def waves(t, a, w, b, v, phase):
+        return a * np.sin(w * t) + b * np.sin(v * t + phase)
+
+    t = np.linspace(0, 10, 80)
+    height, frequency = sf.Parameter(1, (-10, 10), off=0), sf.Parameter(1, (0.1, 10))
+    parameters = {"a": height, "w": frequency, "b": height, "v": frequency}
+    parameters["phase"] = sf.Parameter(0, (-4, 4))
+    y, rows = waves(t, -0.5, 2.6, 0.3, 7, 1), np.arange(80)
+    study = fuzz(waves, t, y, parameters, cv=[(rows[rows % 5 > 0], rows[::5])])
+    assert study.loss(["a", "b"]) < 1e-12
+
+
 def test_no_fit_sees_its_test_rows(plain):
     def fitted(source, fold):
         return [source.values(mask, fold).tolist() for mask in range(4)]

@@ -6,8 +6,8 @@
 __all__ = ['STEP', 'ROUGH', 'FINE', 'Training', 'Fit', 'descend', 'draw_starts', 'agree', 'best_of', 'multistart', 'anchor_masks',
            'Fitter']
 
-# %% ../../../nbs/library/functions/curves/fitting.ipynb #704e4588
-from collections.abc import Iterable, Iterator
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #d769ffcb
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
@@ -134,8 +134,14 @@ def descend(training: Training, mask: int, start: Floats, until: dict[str, Any] 
         return origin
     return Fit(2 * found.cost, values_at(found.x)) if 2 * found.cost < origin.cost else origin
 
-# %% ../../../nbs/library/functions/curves/fitting.ipynb #6b942dae
-def draw_starts(training: Training, centre: Floats, varied: Flags, seed: int) -> Iterator[Floats]:
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #3ab38847
+def draw_starts(
+    training: Training,
+    centre: Floats,
+    varied: Flags,
+    seed: int,
+    adjust: Callable[[Floats], Floats] = np.copy,
+) -> Iterator[Floats]:
     """Starts without end, which differ from a centre in some parameters.
 
     Parameters
@@ -148,6 +154,8 @@ def draw_starts(training: Training, centre: Floats, varied: Flags, seed: int) ->
         The parameters to draw.
     seed : int
         Scrambles the points.
+    adjust : callable, optional
+        Improves each point before they are compared.
     """
     curve = training.curve
     reach = curve.position(curve.start) + np.log(100) * np.array([[-1], [1]])
@@ -160,7 +168,7 @@ def draw_starts(training: Training, centre: Floats, varied: Flags, seed: int) ->
         points = np.tile(centre, (32, 1))
         drawn = curve.size[varied] * np.sinh(middle + share * (anywhere - middle))
         points[:, varied] = drawn.clip(curve.low[varied], curve.high[varied])
-        yield min(points, key=training.cost)
+        yield min(map(adjust, points), key=training.cost)
 
 # %% ../../../nbs/library/functions/curves/fitting.ipynb #d77372c9
 def agree(fits: Iterable[Fit]) -> bool:
@@ -195,6 +203,43 @@ def multistart(training: Training, mask: int, starts: Iterator[Floats], n_starts
         fits += [descend(training, mask, start) for start in rest]
     return fits
 
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #462f4656
+def _switched_on(curve: Curve, values: Floats, mask: int) -> Floats:
+    """`values` with some terms at their starts, or just beside a start that is the off value."""
+    on = values.copy()
+    for place in curve.optional[list(indices_of(mask))]:
+        on[place] = curve.start[place]
+        if on[place] == curve.off[place]:
+            room = np.array([curve.low[place], curve.high[place]]) - on[place]
+            on[place] += np.clip(max(room / 2, key=abs), -curve.size[place], curve.size[place])
+    return on
+
+
+def _shape_of(training: Training, core: Floats, mask: int) -> Flags:
+    on = _switched_on(training.curve, core, mask)
+    if training.cost(core) + training.cost(on) == np.inf:
+        return np.zeros(len(core), bool)
+    return np.asarray(training.felt(on, 0) & ~training.felt(core, 0))
+
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #aa117dbe
+def _shape_starts(
+    training: Training, values: Floats, term: int, shape: Flags, seed: int
+) -> Iterator[Floats]:
+    curve, place = training.curve, training.curve.optional[term]
+    without = values.copy()
+    without[place] = curve.off[place]
+    left = training.residuals(without)
+
+    def scaled(point: Floats) -> Floats:
+        change = training.residuals(point) - left
+        multiple = -(left @ change) / (change @ change)
+        best = curve.off[place] + multiple * (point[place] - curve.off[place])
+        if np.isfinite(best):
+            point[place] = np.clip(best, curve.low[place], curve.high[place])
+        return point
+
+    return draw_starts(training, _switched_on(curve, values, 1 << term), shape, seed, scaled)
+
 # %% ../../../nbs/library/functions/curves/fitting.ipynb #8413035c
 def anchor_masks(allowed: Allowed, n_terms: int) -> list[int]:
     """The core model, a full model, and each of `n_terms` alone, as far as `allowed` permits."""
@@ -205,7 +250,7 @@ def anchor_masks(allowed: Allowed, n_terms: int) -> list[int]:
             full |= mask
     return [0, full, *alone]
 
-# %% ../../../nbs/library/functions/curves/fitting.ipynb #9f423fe2
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #1cab6e3f
 class Fitter:
     """Fits any subset of a curve's terms to one set of rows.
 
@@ -230,20 +275,20 @@ class Fitter:
 
     def explore(self) -> Floats:
         """The values at each anchor's optimum, a row for each."""
-        full = self.masks[1]
+        full, alone = self.masks[1], self.masks[2:]
         with quietly():
-            found = {0: self._from_scratch(0, [])}
-            found[full] = self._from_scratch(full, [found[0].values])
-            anchors = np.array([found[0].values, found[full].values])
-            for term, mask in enumerate(self.masks[2:]):
-                alone = self._from_anchors(mask, anchors)
-                found[mask] = self._reshaped(mask, alone, [term], anchors[0])
-            anchors = np.array([found[mask].values for mask in self.masks])
-            shaped = self._from_anchors(full, anchors)
-            found[full] = self._reshaped(full, shaped, indices_of(full), anchors[0])
-            downward = [descend(self.training, 0, fit.values) for fit in found.values()]
-            found[0] = best_of(downward)
-        return np.array([found[mask].values for mask in self.masks])
+            core = self._from_scratch(0, [])
+            found = {0: core, full: self._from_scratch(full, [core.values])}
+            ends = np.array([core.values, found[full].values])
+            shapes = [_shape_of(self.training, core.values, mask) for mask in alone]
+            for term, mask in enumerate(alone):
+                fits = [self._from_anchors(mask, ends)]
+                if shapes[term].any():
+                    fits.append(self._with_shape(mask, core, term, shapes[term]))
+                found[mask] = best_of(fits)
+            found[full] = self._full_model(found, shapes)
+            found[0] = best_of([descend(self.training, 0, fit.values) for fit in found.values()])
+        return self._as_array(found)
 
     def fit(self, mask: int, anchors: Floats) -> Floats:
         """The best values for the subset `mask`, given the `anchors` that `explore` found."""
@@ -281,39 +326,27 @@ class Fitter:
             fits += [descend(self.training, mask, start) for start in islice(drawn, few)]
         return best_of(fits)
 
-    def _reshaped(self, mask: int, fit: Fit, terms: Iterable[int], core: Floats) -> Fit:
-        for term in terms:
-            shape = self._shape(term, core)
-            if shape.any():
-                starts = self._shape_starts(fit.values, term, shape)
-                fit = best_of([fit, *multistart(self.training, mask, starts, self.n_starts)])
-        return fit
+    def _as_array(self, found: dict[int, Fit]) -> Floats:
+        return np.array([found[mask].values for mask in self.masks])
 
-    def _switched_on(self, values: Floats, term: int) -> Floats:
-        """`values` with one term at its start, or just beside it if the start is its off value."""
-        curve, place = self.curve, self.curve.optional[term]
-        on = values.copy()
-        on[place] = curve.start[place]
-        if on[place] == curve.off[place]:
-            room = np.array([curve.low[place], curve.high[place]]) - on[place]
-            on[place] += np.clip(max(room / 2, key=abs), -curve.size[place], curve.size[place])
-        return on
+    def _with_shape(self, mask: int, without: Fit, term: int, shape: Flags) -> Fit:
+        """Add a term to a fit that lacks it, by drawing its shape."""
+        values = self.curve.moved(without.values, mask)
+        starts = _shape_starts(self.training, values, term, shape, self.seed)
+        fits = [descend(self.training, mask, start) for start in islice(starts, self.n_starts)]
+        return best_of(fits)
 
-    def _shape(self, term: int, core: Floats) -> Flags:
-        on = core
-        for needed in indices_of(self.masks[2 + term]):
-            on = self._switched_on(on, needed)
-        if not np.isfinite([self.training.cost(core), self.training.cost(on)]).all():
-            return np.zeros(len(core), bool)
-        shape = self.training.felt(on, 0) & ~self.training.felt(core, 0)
-        return np.asarray(shape)
-
-    def _shape_starts(self, values: Floats, term: int, shape: Flags) -> Iterator[Floats]:
-        """Starts that draw a term's shape, in turn with the term at its start and drawn too."""
-        centre, both = self._switched_on(values, term), shape.copy()
-        both[self.curve.optional[term]] = True
-        series = [draw_starts(self.training, centre, part, self.seed) for part in (shape, both)]
-        return map(next, cycle(series))
+    def _full_model(self, found: dict[int, Fit], shapes: list[Flags]) -> Fit:
+        full = self.masks[1]
+        fits = [self._from_anchors(full, self._as_array(found))]
+        shaped = [term for term in indices_of(full) if shapes[term].any()]
+        for first in shaped:
+            fit = found[self.masks[2 + first]]
+            for term in shaped:
+                if term != first:
+                    fit = self._with_shape(full, fit, term, shapes[term])
+            fits.append(descend(self.training, full, fit.values))
+        return best_of(fits)
 
     def _onto_bounds(self, values: Floats, mask: int) -> Floats:
         """The method stays strictly inside the bounds, so finish a move that ends on one."""
