@@ -34,6 +34,7 @@ website:
       - section: Guides
         contents:
           - guides/own_data.ipynb
+          - guides/paper.ipynb
           - guides/curves.ipynb
           - guides/long_runs.ipynb
           - guides/calibration.ipynb

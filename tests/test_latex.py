@@ -1,9 +1,11 @@
 import re
 import subprocess
 
+import numpy as np
 import pytest
 from example_findings import AWKWARD, example_findings, in_units
 
+import structural_fuzzing as sf
 from structural_fuzzing.markup.latex import escape
 from structural_fuzzing.report.latex import latex_tables
 from structural_fuzzing.source import LossName
@@ -53,9 +55,9 @@ def test_a_table_that_cannot_be_had_is_refused_by_name(name, message):
         latex_tables(example_findings(), [name])
 
 
-def compiled(findings, folder):
+def compiled(latex, folder):
     """The text of the typeset pages, and TeX's log."""
-    (folder / "tables.tex").write_text(latex_tables(findings), encoding="utf-8")
+    (folder / "tables.tex").write_text(latex, encoding="utf-8")
     paper = (
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}"
     )
@@ -68,7 +70,7 @@ def compiled(findings, folder):
 
 @pytest.mark.docs
 def test_awkward_names_compile_and_print_as_typed(tmp_path):
-    text, _ = compiled(example_findings([*AWKWARD, "größe α", "a`b!`"]), tmp_path)
+    text, _ = compiled(latex_tables(example_findings([*AWKWARD, "größe α", "a`b!`"])), tmp_path)
     for name in "& <c> $5", "$x$", "50%", "[a]", "\\y", '}|--"':
         assert name in text
 
@@ -76,8 +78,18 @@ def test_awkward_names_compile_and_print_as_typed(tmp_path):
 @pytest.mark.docs
 @pytest.mark.parametrize("names", [["a", "b", "c"], LONG, [f"column {i}" for i in range(30)]])
 def test_the_tables_fit_the_page(names, tmp_path):
-    text, log = compiled(
-        in_units(example_findings(names, costs=True), 8e10, LossName("mean squared error")),
-        tmp_path,
-    )
+    findings = in_units(example_findings(names, costs=True), 8e10, LossName("mean squared error"))
+    text, log = compiled(latex_tables(findings), tmp_path)
     assert "Table 10" in text and "Overfull" not in log and "Float too large" not in log
+
+
+@pytest.mark.docs
+def test_the_tables_of_an_ablation_and_a_held_out_study_compile(tmp_path):
+    def run(on, seed):
+        return 80 + 2 * on["mix_up"] + np.random.default_rng([seed, *on.values()]).normal()
+
+    ablation = sf.ablate(run, ["mix_up", "R&D"], higher_is_better=True, progress=False)
+    poisons = sf.datasets.load_poisons()
+    held_out = sf.held_out_study(poisons, ["poison", "treat"], "time")
+    text, log = compiled(ablation.to_latex() + held_out.to_latex(), tmp_path)
+    assert "±" in text and "R&D" in text and "additive" in text and "Overfull" not in log

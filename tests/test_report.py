@@ -127,6 +127,25 @@ def test_a_list_of_equivalents_says_that_it_is_cut_and_holds_the_recommendation(
     assert [row[-1] for row in table.rows] == [""] * 15 + ["recommended"]
 
 
+def test_a_long_subset_can_be_read_back_from_how_it_differs():
+    names = [f"measurement {i}" for i in range(30)]
+    findings = example_findings(names)
+    findings = replace(
+        findings,
+        best=findings.best.assign(dims=[tuple(names[i : 30 - i // 2]) for i in range(15)]),
+        recommended=tuple(names[12:24]),
+        recommended_row=None,
+    )
+    ways = set()
+    for text, dims in zip(cells(findings, "best")["Subset"], findings.best["dims"], strict=True):
+        way = re.match(r"All|As recommended|", text)[0]
+        start = {"All": names, "As recommended": findings.recommended, "": []}[way]
+        changed = re.findall(r"measurement \d+", text)
+        assert set(start) ^ set(changed) == set(dims)
+        ways.add(way)
+    assert len(ways) == 3
+
+
 def test_a_report_that_cannot_be_finished_leaves_the_earlier_one(tmp_path):
     resource = pytest.importorskip("resource")
     path = tmp_path / "report.html"

@@ -16,7 +16,7 @@ from ..markup.digits import number
 from .findings import Findings, has, loss_name, wording
 from .tables import text_tables
 
-# %% ../../nbs/library/report/explanations.ipynb #09f887ec
+# %% ../../nbs/library/report/explanations.ipynb #f089a107
 def default_title(findings: Findings) -> str:
     """The question that a study answers.
 
@@ -40,10 +40,12 @@ def facts(findings: Findings) -> dict[str, str]:
         What the study found.
     """
     words = wording(findings.front)
+    fixed = findings.settings.get("Fixed columns", "")
     known = {
         "Target": findings.target,
         "Data": findings.data,
         "Model": findings.model,
+        "Always in the model": "" if fixed == "none" else fixed,
         "Score": f"{words.metric} ({words.direction})",
     }
     return {name: text for name, text in known.items() if text}
@@ -159,7 +161,7 @@ def _front(findings: Findings) -> Section:
         reading += " A bar is the interval of a gap, measured from the best score."
     return Section("How many dimensions are enough?", definition, reading)
 
-# %% ../../nbs/library/report/explanations.ipynb #43588b7a
+# %% ../../nbs/library/report/explanations.ipynb #35cb5d96
 _FIXED = {
     "coefficients": Section(
         "What is the recommended model?",
@@ -175,8 +177,7 @@ _FIXED = {
     ),
     "stability": Section(
         "Would other data give the same choice?",
-        "The choice was made again on resamples of the data. The table gives the share of them "
-        "in which each dimension was recommended.",
+        "To see how much the choice owes to chance, it was made again on resampled data.",
     ),
     "best": Section(
         "Which subsets scored best?",

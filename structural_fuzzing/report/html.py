@@ -49,7 +49,7 @@ def html_brief(findings: Findings) -> str:
     folded = [Folded(tables[name]) for name in _MAIN_TABLES if name in tables]
     return as_html([_summary(findings), *folded])
 
-# %% ../../nbs/library/report/html.ipynb #38528d6f
+# %% ../../nbs/library/report/html.ipynb #8c11d33e
 _STYLE = """\
 body { font: 1rem/1.5 system-ui, sans-serif; color: #222; background: #fff;
   max-width: 54rem; margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: break-word }
@@ -80,7 +80,7 @@ dd { margin: 0; white-space: pre-wrap }
   html { font-size: 10pt }
   body { max-width: none; padding: 0 }
   nav { display: none }
-  figure, tr, dl.terms { break-inside: avoid }
+  figure, tr, dl.terms, table:not(:has(tr:nth-child(13))) { break-inside: avoid }
   h2, h2 + p, h2 + p + dl, .heading { break-after: avoid }
   .note { break-before: avoid }
   img { max-height: 190mm; object-fit: contain; object-position: left }
@@ -144,10 +144,10 @@ _PAGE = """\
 </html>
 """
 
-# %% ../../nbs/library/report/html.ipynb #40ae237c
+# %% ../../nbs/library/report/html.ipynb #18801af1
 _PIXELS_PER_INCH = 96
 _MOST_ROWS = 200
-_REPEATING_ADDED_VALUE = ("shapley", "effects", "front", "equivalents", "composition")
+_REPEATING_ADDED_VALUE = ("shapley", "effects", "front", "best", "equivalents", "composition")
 
 
 def _parts(findings: Findings) -> list[dict[str, Any]]:

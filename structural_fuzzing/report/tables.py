@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['TABLES', 'text_tables']
 
-# %% ../../nbs/library/report/tables.ipynb #0b6f7a71
-from collections.abc import Callable, Iterable
+# %% ../../nbs/library/report/tables.ipynb #1f1721ce
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ..landscape.validation import subset_text
 from ..markup import Column, Table, column, shortened
 from ..markup.digits import MISSING, aligned, distinct, exact, p_value
 from structural_fuzzing.report.findings import (
@@ -24,11 +25,12 @@ from structural_fuzzing.report.findings import (
     wording,
 )
 
-# %% ../../nbs/library/report/tables.ipynb #85083245
+# %% ../../nbs/library/report/tables.ipynb #316c5e4b
 def _estimate(
     table: pd.DataFrame, heading: str, name: str, ends: tuple[str, str] = ("low", "high")
 ) -> list[Column]:
     values = np.array([numbers(table, each) for each in (name, *ends)])
+    values[1:, (values == 0).all(axis=0)] = np.nan
     estimates, lows, highs = (aligned(row, like=values) for row in values)
     spans = [
         MISSING if low == high == MISSING else f"{low} to {high}"
@@ -59,9 +61,31 @@ def _table(
     note = shortened(method, len(filled[0].cells), len(source))
     return Table(title, f"{cut} {note}".strip(), filled)
 
-# %% ../../nbs/library/report/tables.ipynb #e7ebf33e
+# %% ../../nbs/library/report/tables.ipynb #557c7755
+_TWO_LINES = 120  # characters
+
+
+def _described(dims: tuple[str, ...], names: Sequence[str], recommended: tuple[str, ...]) -> str:
+    def lacking(wanted: Sequence[str], held: Sequence[str]) -> str:
+        present = set(held)
+        return ", ".join(name for name in wanted if name not in present)
+
+    ways = [subset_text(dims)]
+    if len(ways[0]) <= _TWO_LINES:
+        return ways[0]
+    if names:
+        absent = lacking(names, dims)
+        ways.append(f"All but {absent}" if absent else "All")
+    changes = {"with": lacking(dims, recommended), "without": lacking(recommended, dims)}
+    if change := "; ".join(f"{word} {which}" for word, which in changes.items() if which):
+        ways.append(f"As recommended, but {change}")
+    return min(ways, key=len)
+
+# %% ../../nbs/library/report/tables.ipynb #9bed0146
 def _subset_columns(table: pd.DataFrame, recommended: tuple[str, ...]) -> list[Column]:
-    columns = [column("Subset", table["dims"]), column("Size", table["dims"].map(len))]
+    names = table.attrs.get("names", ())
+    subsets = Column("Subset", [_described(dims, names, recommended) for dims in table["dims"]])
+    columns = [subsets, column("Size", table["dims"].map(len))]
     if "cost" in table:
         columns.append(Column("Cost", exact(numbers(table, "cost"), most=6), True))
     marks = ["recommended" if dims == recommended else "" for dims in table["dims"]]

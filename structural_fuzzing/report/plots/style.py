@@ -7,7 +7,7 @@ __all__ = ['BLUE', 'SKY', 'ORANGE', 'RED', 'INK', 'GREY', 'PALE', 'LITERAL', 'MO
            'names_width', 'list_size', 'prepare', 'name_rows', 'plain_numbers', 'axis_label', 'score_label',
            'key_below', 'ceiling', 'drawable', 'off_scale']
 
-# %% ../../../nbs/library/report/plots/style.ipynb #a39f7484
+# %% ../../../nbs/library/report/plots/style.ipynb #cd111cbc
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.ticker import Formatter, MaxNLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
@@ -164,7 +164,7 @@ def name_rows(ax: Axes, labels: list[str]) -> None:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
 
-# %% ../../../nbs/library/report/plots/style.ipynb #dd45cf55
+# %% ../../../nbs/library/report/plots/style.ipynb #544bb313
 class _PlainNumbers(Formatter):
     axis: Axis
 
@@ -179,7 +179,29 @@ class _PlainNumbers(Formatter):
         texts = dict(zip(seen, exact(seen), strict=True))
         return [texts.get(value, "") for value in values]
 
+# %% ../../../nbs/library/report/plots/style.ipynb #9012680c
+_EMS_TO_A_SLOT = 3  # in Matplotlib's get_tick_space
+_EMS_TO_A_DIGIT = 0.62  # in its default font
 
+
+def _round_steps(most: int) -> MaxNLocator:
+    return MaxNLocator(most, steps=[1, 2, 5, 10])
+
+
+class _Uncrowded(Locator):
+    axis: Axis
+
+    def __call__(self) -> Sequence[float]:
+        low, high = sorted(self.axis.get_view_interval())
+        ems = _EMS_TO_A_SLOT * self.axis.get_tick_space()
+        for most in range(6, 0, -1):
+            ticks = _round_steps(most).tick_values(low, high)
+            digits = max(map(len, exact(ticks))) + 1
+            if digits * _EMS_TO_A_DIGIT <= ems * (ticks[1] - ticks[0]) / (high - low):
+                break
+        return ticks
+
+# %% ../../../nbs/library/report/plots/style.ipynb #7da67a0a
 def plain_numbers(axis: Axis) -> None:
     """Give an axis a few ticks, each written in full, with no offset or factor.
 
@@ -188,7 +210,7 @@ def plain_numbers(axis: Axis) -> None:
     axis : Axis
         Such as `ax.xaxis`.
     """
-    axis.set_major_locator(MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(_Uncrowded() if isinstance(axis, XAxis) else _round_steps(6))
     axis.set_major_formatter(_PlainNumbers())
 
 # %% ../../../nbs/library/report/plots/style.ipynb #5096f721
