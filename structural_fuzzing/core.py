@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Search', 'MAX_EVALUATIONS', 'MAX_SUBSETS', 'SubsetResult', 'subset_results', 'book_points', 'GridSource',
-           'grid_evaluations', 'choose_max_dims', 'searched_landscape', 'optimize_subset', 'masks_to_sweep', 'sweep',
-           'ranked_results', 'enumerate_subsets']
+           'grid_evaluations', 'choose_max_dims', 'searched_landscape', 'optimize_subset', 'check_sweep',
+           'masks_to_sweep', 'sweep', 'ranked_results', 'enumerate_subsets']
 
 # %% ../nbs/01_subset_enumeration.ipynb #a9f12703
 import math
@@ -368,12 +368,12 @@ def optimize_subset(
         share_optima(landscape, list(landscape.outcomes))
     return subset_results(landscape, [mask])[0]
 
-# %% ../nbs/01_subset_enumeration.ipynb #9993d787
+# %% ../nbs/01_subset_enumeration.ipynb #409f3a03
 MAX_SUBSETS = 1 << 21
 
 
-def masks_to_sweep(landscape: Landscape, max_dims: int) -> Masks:
-    """Every allowed subset of 1 to `max_dims` dimensions, unless there are too many.
+def check_sweep(landscape: Landscape, max_dims: int) -> None:
+    """Refuse a sweep past the limit on subsets.
 
     Parameters
     ----------
@@ -388,7 +388,20 @@ def masks_to_sweep(landscape: Landscape, max_dims: int) -> Masks:
             f"{landscape.n} dimensions have {count:,} subsets of up to {allowed.cap}, and the "
             f"limit is {MAX_SUBSETS:,}. Lower max_dims, group them, or use forward_selection."
         )
-    masks = allowed.masks()
+
+# %% ../nbs/01_subset_enumeration.ipynb #51744aac
+def masks_to_sweep(landscape: Landscape, max_dims: int) -> Masks:
+    """Every allowed subset of 1 to `max_dims` dimensions, unless there are too many.
+
+    Parameters
+    ----------
+    landscape : Landscape
+        The losses, such as a study's `landscape` or one from `searched_landscape`.
+    max_dims : int
+        The size of the largest subsets.
+    """
+    check_sweep(landscape, max_dims)
+    masks = landscape.allowed.capped(max_dims).masks()
     return np.asarray(masks[masks != 0])
 
 # %% ../nbs/01_subset_enumeration.ipynb #fd4fad3a

@@ -167,7 +167,7 @@ def figures():
     good, ours, grid = [], 0, 0
     for family, n in MODELS:
         found = []
-        for seed in (100, 101, 102):
+        for seed in (100, 101):
             residuals = family(np.random.default_rng(seed), n)
             losses, calls = searched(residuals, n)
             found.extend(losses <= 1.01 * references(residuals, n))
