@@ -93,7 +93,7 @@ def from_results(
     each_cost = checked_costs(costs, runs.names)
     return _study_of(runs, loss_name, rules, each_cost, {"Design": "a table of finished runs"})
 
-# %% ../nbs/05_ablation_under_noise.ipynb #a36da89c
+# %% ../nbs/05_ablation_under_noise.ipynb #ed84b698
 def ablate(
     run: RunFunction,
     components: Sequence[str],
@@ -158,5 +158,6 @@ def ablate(
     masks = design_masks(rules, design)
     listed = checked_seeds(seeds)
     runs = make_runs(run, names, masks, listed, n_jobs=n_jobs, cache=cache, progress=progress)
-    origin = {"Design": design.replace("_", " "), "Seeds": ", ".join(map(str, listed))}
+    named = ", ".join(map(str, listed)) if isinstance(seeds, Iterable) else f"0 to {listed[-1]}"
+    origin = {"Design": design.replace("_", " "), "Seeds": named}
     return _study_of(runs, loss_name, rules, each_cost, origin)

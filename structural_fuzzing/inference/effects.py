@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SETS', 'MAX_TERMS', 'effects_table']
 
-# %% ../../nbs/library/inference/effects.ipynb #25a868df
+# %% ../../nbs/library/inference/effects.ipynb #46531cf6
 from collections.abc import Iterator
 from itertools import combinations
 from math import comb
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import pinv
 
 from .evidence import RISE, Estimates, Evidence, agreeing_low, holm
 from .frames import noted
@@ -44,14 +45,14 @@ def _matched(masks: Masks, term: Term) -> _Sum:
     places = np.searchsorted(masks, wanted)
     return _Sum(places[(masks[places] == wanted).all(axis=1)], signs / (-2) ** (len(term) - 1))
 
-# %% ../../nbs/library/inference/effects.ipynb #a0a579b9
+# %% ../../nbs/library/inference/effects.ipynb #d15b7310
 def _by_least_squares(masks: Masks, n: int, terms: list[Term]) -> Iterator[_Sum]:
     order = len(terms[0])
     if highest_order(masks, n, order) < order:
         raise ValueError(f"There are too many terms of order {order} to fit. Lower the order.")
     groups = alias_groups(masks, n, order)
     columns = term_signs(masks, n, [group[0] for group in groups])
-    inverse = np.linalg.pinv(columns, rtol=None)
+    inverse = pinv(columns)
     determined = np.isclose((inverse * columns.T).sum(axis=1), 1)
     group_of = {term: place for place, group in enumerate(groups) for term in group}
     everything = np.arange(len(masks))[None]

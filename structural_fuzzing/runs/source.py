@@ -41,7 +41,7 @@ def _fitted(rows: Indices, labels: list[str] | None, losses: Floats) -> Means:
     grid = runs.pivot(index="row", columns="column", values="loss")
     return Means(grid.to_numpy(float), shared=columns is not None)
 
-# %% ../../nbs/library/runs/source.ipynb #60048ff0
+# %% ../../nbs/library/runs/source.ipynb #8e078942
 class FailedRuns(Exception):
     """Every run of a configuration failed."""
 
@@ -146,7 +146,7 @@ class RunsSource(Source):
     def method(self) -> dict[str, str]:
         method = {"Components": "; ".join(self.names), **self._origin}
         method["Runs"] = (
-            f"{self._finished.sum():,} of {len(self._masks):,} configurations, {self.scope()}"
+            f"{self._finished.sum():,}, in {len(self._masks):,} configurations, {self.scope()}"
         )
         if self.units is not None:
             pairing = f"Paired by {self._unit}" if self.means.shared else "Unpaired"
