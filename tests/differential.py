@@ -43,7 +43,7 @@ SCORERS = {
         *("balanced_accuracy", "f1_macro", "matthews_corrcoef"),
     ],
 }
-REFUSALS = ("is missing from a fold", "not a mean over rows", "copies of training rows", "scale")
+REFUSALS = ("is missing from a fold", "not a mean over rows", "ignores columns so much")
 
 
 def pick(rng, *options):
@@ -291,7 +291,10 @@ def own_noise(case, dims, loss):
             towards = rng.choice([-np.inf, np.inf], len(values)).astype(values.dtype)
             distinct = np.unique(values, return_inverse=True)[1]  # equal values stay equal
             table[name] = np.nextafter(values, towards[distinct])
-        moves.append(abs(by_hand(replace(case, table=table), dims) - loss))
+        y = case.y
+        if y.dtype == float:
+            y = np.nextafter(y, rng.choice([-np.inf, np.inf], len(y)))
+        moves.append(abs(by_hand(replace(case, table=table, y=y), dims) - loss))
     return np.nanmax(moves)
 
 
