@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import structural_fuzzing as sf
@@ -67,3 +67,9 @@ def test_without_held_out_rows_it_says_so():
     rows = np.arange(200)
     with pytest.raises(ValueError, match="Stability needs held-out rows"):
         fuzz(*sample(0, [1, 0]), cv=[(rows, rows)]).stability()
+
+
+def test_a_perfect_score_is_not_beaten_on_a_resample():
+    X, _ = sample(0, np.zeros(6), rows=100)
+    study = fuzz(X, X[:, 0] > 0, LogisticRegression(), scoring="roc_auc")
+    assert study.recommended() == ("x0",) and study.stability().attrs["subset"] == 1

@@ -100,7 +100,7 @@ def _candidates(judgement: Judgement, losses: Floats) -> Indices:
     places = np.unique(np.concatenate(kinds))
     return places[ranking(masks[places], losses[places])]
 
-# %% ../../nbs/library/inference/stability.ipynb #fec0b084
+# %% ../../nbs/library/inference/stability.ipynb #ee7cd94c
 def _choices(judgement: Judgement, counts: Floats) -> Masks:
     """The recommended subset on each resample."""
     evidence, survey, landscape = judgement.evidence, judgement.evidence.survey, judgement.landscape
@@ -109,6 +109,8 @@ def _choices(judgement: Judgement, counts: Floats) -> Masks:
     places = _candidates(judgement, np.where(np.isinf(charged), np.nan, charged))
     masks = survey.masks[places]
     losses = counts @ shares_of(landscape, masks).T / (counts @ evidence.units.weights)[:, None]
+    if evidence.best_loss >= 0:  # shares of a metric such as the AUC can overshoot a perfect score
+        losses = np.maximum(losses, 0)
     losses += charged[places] - survey.losses[places]
 
     needed = _needed(judgement, counts)
