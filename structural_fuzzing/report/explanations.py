@@ -161,7 +161,7 @@ def _front(findings: Findings) -> Section:
         reading += " A bar is the interval of a gap, measured from the best score."
     return Section("How many dimensions are enough?", definition, reading)
 
-# %% ../../nbs/library/report/explanations.ipynb #35cb5d96
+# %% ../../nbs/library/report/explanations.ipynb #8a4cfed6
 _FIXED = {
     "coefficients": Section(
         "What is the recommended model?",
@@ -171,9 +171,8 @@ _FIXED = {
     "ablation": Section("How did each configuration score?", ""),
     "effects": Section(
         "What does each dimension do on average?",
-        "The effect is the improvement in score from switching a dimension on, averaged over the "
-        "settings of the others. A positive effect is always for the better.",
-        "The effect of each dimension.",
+        "",
+        "The effect of switching each dimension on, averaged over the others. Right is better.",
     ),
     "stability": Section(
         "Would other data give the same choice?",

@@ -92,7 +92,7 @@ dd { margin: 0; white-space: pre-wrap }
 }
 """
 
-# %% ../../nbs/library/report/html.ipynb #ee94ec4e
+# %% ../../nbs/library/report/html.ipynb #b505a4b4
 _PAGE = """\
 {% macro listed(pairs, kind) %}
 <dl class="{{ kind }}">
@@ -125,7 +125,7 @@ _PAGE = """\
 </ol></nav>
 {% for part in parts %}
 <h2 id="{{ part.name }}">{{ part.section.question }}</h2>
-<p>{{ part.section.definition }}</p>
+{% if part.section.definition %}<p>{{ part.section.definition }}</p>{% endif %}
 {% if part.section.terms %}{{ listed(part.section.terms, "terms") }}{% endif %}
 {% if part.figure %}
 <figure>
