@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['RISE', 'spread_of_shares', 'shares_of', 'Estimates', 'Evidence', 'holm', 'agreeing_low']
 
-# %% ../../nbs/library/inference/evidence.ipynb #8dfd898b
+# %% ../../nbs/library/inference/evidence.ipynb #a03c165c
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,21 +31,29 @@ def spread_of_shares(shares: Floats, weights: Floats) -> Spread:
     freedom = max(1 / (weights @ weights) - 1, 1)
     return Spread(np.sqrt(variance), np.full(shape, freedom))
 
-# %% ../../nbs/library/inference/evidence.ipynb #42a522cf
+# %% ../../nbs/library/inference/evidence.ipynb #c2fb06c6
+_BATCH = 4096  # subsets whose shares are held at once
+_kept: WeakKeyDictionary[Landscape, dict[int, Floats]] = WeakKeyDictionary()
+
+
 def shares_of(landscape: Landscape, masks: Masks) -> Floats:
     """A row for each mask with each unit's share of its loss, or NaN if it has no loss."""
     assert landscape.source.units
     shares = np.full((len(masks), len(landscape.source.units.weights)), np.nan)
-    missing = ~np.isnan(landscape.losses(masks))
-    for row, outcome in enumerate(map(landscape.outcomes.get, masks.tolist())):
-        if outcome and outcome.shares is not None:
-            shares[row] = outcome.shares
+    missing, kept = ~np.isnan(landscape.losses(masks)), _kept.setdefault(landscape, {})
+    for row, mask in enumerate(masks.tolist()):
+        known = landscape.outcomes[mask].shares if mask in landscape.outcomes else None
+        known = kept.get(mask) if known is None else known
+        if known is not None:
+            shares[row] = known
             missing[row] = False
     if missing.any():
         in_bulk = landscape.source.shares(masks[missing])
         if in_bulk is None:
             raise TypeError("A source that has units must give shares with each outcome.")
         shares[missing] = in_bulk
+        if len(kept) + len(in_bulk) <= _BATCH:
+            kept.update(zip(masks[missing].tolist(), in_bulk, strict=True))
     return shares
 
 # %% ../../nbs/library/inference/evidence.ipynb #460408c4
@@ -69,9 +78,9 @@ class Estimates(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.nan_to_num(stdtr(self.freedom, -self.value / self.error), nan=1)
 
-# %% ../../nbs/library/inference/evidence.ipynb #18b45f44
+# %% ../../nbs/library/inference/evidence.ipynb #2b645ef4
 RISE = np.array([1.0, -1.0])  # the signs of "the first subset's loss less the second's"
-_BATCH = 4096  # subsets whose shares are held at once
+_FEW_SHARES = 1 << 15
 
 
 class Evidence:
@@ -132,6 +141,12 @@ class Evidence:
         assert self.units
         if own := self.landscape.source.spread(masks, signs):
             return own
+        if len(self.survey.masks) * len(self.units.weights) <= _FEW_SHARES and not _kept.get(
+            self.landscape
+        ):
+            shares_of(
+                self.landscape, self.survey.masks
+            )  # one batch costs less than many small ones
         distinct, places = np.unique(masks, return_inverse=True)
         shares = shares_of(self.landscape, distinct)[places.reshape(masks.shape)]
         return spread_of_shares(signs @ shares, self.units.weights)

@@ -85,7 +85,7 @@ def stand_ins(evidence: Evidence, full: int, dim: int) -> list[int]:
     order = np.argsort(-merit, kind="stable")[:MOST_STAND_INS]
     return [others[place] for place in order if merit[place] > 0]
 
-# %% ../../nbs/library/inference/verdicts.ipynb #7073e18d
+# %% ../../nbs/library/inference/verdicts.ipynb #ff079f6f
 class Verdicts:
     """The verdict on each dimension.
 
@@ -132,6 +132,8 @@ class Verdicts:
         """A corrected p-value for "this dimension helps somewhere"."""
         p_value = float(self.removals.p_adds[dim])
         if p_value >= self.evidence.alpha:
+            if self.evidence.landscape.source.throughput():
+                self.gains.p_values(self.alone)  # a kernel runs them all in the time of one
             p_value = min(p_value, 2 * self.n * self.gains.p_values([self.alone[dim]])[0])
         if p_value >= self.evidence.alpha:
             pair, places = self.context(dim)
