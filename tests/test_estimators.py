@@ -346,7 +346,7 @@ def test_a_column_that_the_pipeline_drops_adds_nothing():
 
 def test_positions_that_cannot_be_traced_are_refused():
     with pytest.raises(
-        ValueError, match="(?s)branch 'passthrough' .*by position after a step that changes"
+        ValueError, match=r"(?s)branch 'passthrough' .*by position after a step that changes"
     ):
         fuzz(make_pipeline(PCA(), keep([0]), NEAR), X, Y)
 

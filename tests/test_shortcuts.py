@@ -210,12 +210,11 @@ def test_with_routing_a_scorer_may_decline_the_weights(routing):
     assert full_loss(model, X, Y, scoring=scorer, sample_weight=WEIGHTS) == pytest.approx(expected)
 
 
-def test_with_routing_a_model_that_knows_nothing_of_it_still_runs(routing):
-    model, cv = (
-        AdaBoostRegressor(n_estimators=2, random_state=0),
-        list(GroupKFold(2).split(X, Y, SITES)),
-    )
-    assert full_loss(model, X, Y, cv=cv, groups=SITES) == pytest.approx(by_hand(model, X, Y, cv=cv))
+def test_with_routing_a_model_that_knows_nothing_of_it_still_runs():
+    model = AdaBoostRegressor(n_estimators=2, random_state=0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = full_loss(model, X, Y, cv=GroupKFold(2), groups=SITES)
+    assert found == pytest.approx(by_hand(model, X, Y, cv=GroupKFold(2), groups=SITES))
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -1,4 +1,4 @@
-"""Many random problems against `cross_val_score`: `python -m benchmarks.differential FIRST LAST`."""
+"""Random problems against `cross_val_score`: `python -m benchmarks.differential [FIRST LAST]`."""
 
 import sys
 from collections import defaultdict
