@@ -1,13 +1,14 @@
 """Each door and each method of `Study` on large inputs: how long it is silent, and its memory.
 
 The usual study has 1,000 rows. Each case runs in a process of its own, under a cap on memory.
-To see every call's time, run `python -m benchmarks.growth [word in a case's name]` in `tests/`.
+To see every call's time, run `python -m benchmarks.growth [words in cases' names]` in `tests/`.
 """
 
 import inspect
 import multiprocessing
 import pkgutil
 import resource
+import signal
 import sys
 import time
 import warnings
@@ -35,17 +36,26 @@ TIME_CAP = 120  # seconds for a case
 SILENCE_LIMIT = 5.0  # seconds
 
 
+class Enough(BaseException):
+    """Stops a call."""
+
+
+def enough(*_):
+    raise Enough
+
+
 class Call(NamedTuple):
     name: str
     seconds: float
     silence: float
-    refusal: str
+    ending: str
 
 
 class Watch(StringIO):
     """Stands in for standard error, and times calls and the gaps between their signs of life.
 
-    The clock is the processor's, so that a busy machine gives the same figures.
+    The clock is the processor's. An optional call may refuse its input, and it is stopped once
+    it has had time enough to break the limit on silence.
     """
 
     def __init__(self):
@@ -58,20 +68,25 @@ class Watch(StringIO):
             self.moments.append(time.process_time())
         return len(text)
 
-    def __call__(self, name, call, may_refuse=False):
-        result, refusal = None, ""
+    def __call__(self, name, call, optional=False):
+        result, ending = None, ""
         self.moments = [time.process_time()]
+        signal.signal(signal.SIGPROF, enough)
+        signal.setitimer(signal.ITIMER_PROF, SILENCE_LIMIT + 1 if optional else 0)
         try:
             with redirect_stderr(self):
                 result = call()
+        except Enough:
+            ending = "stopped"
         except ValueError as error:
-            if not may_refuse:
+            if not optional:
                 raise
-            refusal = str(error)
+            ending = f"refused: {error}"
+        signal.setitimer(signal.ITIMER_PROF, 0)
         gaps = np.diff([*self.moments, time.process_time()])
-        self.calls.append(Call(name, gaps.sum(), gaps.max(), refusal))
+        self.calls.append(Call(name, gaps.sum(), gaps.max(), ending))
         if __name__ == "__main__":
-            print(f"    {name:18}{gaps.sum():6.1f} s, silent {gaps.max():.1f} s {refusal[:70]}")
+            print(f"    {name:18}{gaps.sum():6.1f} s, silent {gaps.max():.1f} s {ending[:70]}")
         return result
 
 
@@ -86,7 +101,7 @@ def every_method(watch, study):
         }
         for name in dict.fromkeys(["summary", *(name for name in methods if name[0] != "_")]):
             call = partial(getattr(study, name), *arguments.get(name, []))
-            watch(f"{name}()", call, may_refuse=name not in ("summary", "to_html"))
+            watch(f"{name}()", call, optional=name not in ("summary", "to_html"))
 
 
 def table(rows, columns):
@@ -112,12 +127,12 @@ def selected(rows, columns, watch):
 def many_equivalents(watch):
     study = watch("fuzz", lambda: sf.fuzz(Ridge(), *table(300, 24)))
     watch("summary()", study.summary)
-    watch("equivalents()", study.equivalents, may_refuse=True)
+    watch("equivalents()", study.equivalents, optional=True)
 
 
 def one_row_left_out(watch):
     X, y = table(20_000, 3)
-    watch("fuzz", lambda: sf.fuzz(Ridge(), X, y, cv=LeaveOneOut()), may_refuse=True)
+    watch("fuzz", lambda: sf.fuzz(Ridge(), X, y, cv=LeaveOneOut()), optional=True)
 
 
 def honest_after_search(watch):
@@ -140,14 +155,13 @@ def terms(rows, columns, watch):
 
 
 def noisy_run(on, seed):
-    return 2 * on["c0"] + on["c1"] + np.random.default_rng([seed, *on.values()]).normal()
+    return 2 * on["c0"] + on["c1"] + hash((seed, *on.values())) % 1009 / 300
 
 
 def ablated(count, design, watch):
     names = [f"c{place}" for place in range(count)]
     ablate = partial(sf.ablate, noisy_run, names, higher_is_better=True, design=design)
-    if study := watch("ablate", ablate, may_refuse=count > 100):
-        every_method(watch, study)
+    every_method(watch, watch("ablate", ablate))
 
 
 def tabled(watch):
@@ -168,7 +182,7 @@ def bowl(params):
 def campaigned(count, watch):
     names = [f"p{place}" for place in range(count)]
     for door in (sf.enumerate_subsets, sf.run_campaign):
-        report = watch(door.__name__, partial(door, names, bowl), may_refuse=count > 100)
+        report = watch(door.__name__, partial(door, names, bowl), optional=count > 100)
     if report:
         every_method(watch, report.study)
 
@@ -226,8 +240,9 @@ def figures():
         calls, megabytes = measured(case)
         slowest = max(calls, key=lambda call: call.seconds)
         words = f"slowest call {slowest.name}, {slowest.seconds:.1f} s; peak {megabytes:,.0f} MB"
-        if calls[0].refusal:
-            words = f"refused in {calls[0].seconds:.1f} s; peak {megabytes:,.0f} MB"
+        for ending in ("refused", "stopped"):
+            if names := [call.name for call in calls if call.ending.startswith(ending)]:
+                words += f"; {ending}: {', '.join(names)}"
         check = (megabytes < MEMORY_CAP / 1e6, words)
         silence = max(call.silence for call in calls)
         yield figure(f"Longest silence: {case}", "a limit", silence, SILENCE_LIMIT, target=1, check=check)
@@ -238,7 +253,7 @@ def figures():
 
 
 if __name__ == "__main__":
-    for case in [case for case in CASES if " ".join(sys.argv[1:]) in case]:
+    for case in [case for word in sys.argv[1:] or [""] for case in CASES if word in case]:
         print(case, flush=True)
         calls, megabytes = measured(case)
         print(f"    in all {sum(call.seconds for call in calls):.1f} s and {megabytes:,.0f} MB")
