@@ -212,6 +212,12 @@ def test_the_findings_name_a_bound_that_holds_a_value(plain):
     assert study.coefficients()["value"]["slope"] == -1.5 and "bound" not in plain.summary()
 
 
+def test_a_term_that_stays_off_changes_no_prediction():
+    study = fuzz(y=Y - T**2, parameters=LINE | {"bend": sf.Parameter(1, (0, 10), off=0)})
+    assert study.predictions(["slope", "bend"]).equals(study.predictions(["slope"]))
+    assert study.importance()["p_value"]["bend"] == 1 and "bound" not in study.summary()
+
+
 def test_off_may_be_infinite_and_every_parameter_optional():
     def saturating(t, rate, ceiling):
         return rate * t / (1 + t / ceiling)

@@ -6,7 +6,7 @@
 __all__ = ['STEP', 'ROUGH', 'FINE', 'Training', 'Fit', 'descend', 'draw_starts', 'agree', 'best_of', 'multistart', 'anchor_masks',
            'Fitter']
 
-# %% ../../../nbs/library/functions/curves/fitting.ipynb #d769ffcb
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #f995539a
 from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from scipy.stats import qmc
 
 from . import Curve, checked_predictions, quietly
 from ...landscape.allowed import Allowed
-from ...masks import Flags, Floats, indices_of
+from ...masks import Flags, Floats, indices_of, mask_of
 
 # %% ../../../nbs/library/functions/curves/fitting.ipynb #d5364539
 STEP = 1e-6
@@ -250,7 +250,7 @@ def anchor_masks(allowed: Allowed, n_terms: int) -> list[int]:
             full |= mask
     return [0, full, *alone]
 
-# %% ../../../nbs/library/functions/curves/fitting.ipynb #1cab6e3f
+# %% ../../../nbs/library/functions/curves/fitting.ipynb #943f3f17
 class Fitter:
     """Fits any subset of a curve's terms to one set of rows.
 
@@ -297,7 +297,7 @@ class Fitter:
             if rough.cost == np.inf:
                 rough = self._from_scratch(mask, [])
             values = descend(self.training, mask, rough.values, FINE).values
-            return self._onto_bounds(values, mask)
+            return self._without_idle_terms(self._onto_bounds(values, mask), mask, anchors)
 
     def _from_scratch(self, mask: int, known: list[Floats]) -> Fit:
         start, free = self.curve.moved(self.curve.start, mask), self.curve.free(mask)
@@ -347,6 +347,16 @@ class Fitter:
                     fit = self._with_shape(full, fit, term, shapes[term])
             fits.append(descend(self.training, full, fit.values))
         return best_of(fits)
+
+    def _without_idle_terms(self, values: Floats, mask: int, anchors: Floats) -> Floats:
+        curve = self.curve
+        off = curve.off[curve.optional]
+        idle = [term for term in indices_of(mask) if values[curve.optional[term]] == off[term]]
+        if not idle:
+            return values
+        smaller = self.fit(mask & ~mask_of(idle), anchors)
+        fits = [Fit(self.training.cost(one), one) for one in (smaller, values)]
+        return best_of(fits).values
 
     def _onto_bounds(self, values: Floats, mask: int) -> Floats:
         """The method stays strictly inside the bounds, so finish a move that ends on one."""
