@@ -297,7 +297,7 @@ BAD_FOR_THE_BOOK = [
     ({"evaluate_fn": lambda params: (np.nan, {})}, "(?s)fails on 'a', 'b'.*NaN"),
     ({"inactive_value": 1.0}, "inactive_value=1 lies inside the search range"),
     ({"bounds": (1, 1e7)}, "lies inside the search range"),
-    ({"dim_names": list(map(str, range(300))), "max_dims": 20}, "subsets of up to 20.*max_dims"),
+    ({"dim_names": list(map(str, range(300))), "max_dims": 20}, "limit is .*max_dims"),
 ]
 
 
