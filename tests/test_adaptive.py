@@ -119,3 +119,24 @@ def test_one_subset_takes_each_search():
     np.testing.assert_allclose(found["adaptive"].param_values, [0.3, 1e6, 2, 7], rtol=1e-3)
     assert list(found["switch"].param_values) == [1, 1e6, 1, 1]
     assert found["grid"] == sf.optimize_subset([3, 0, 2], list("abcd"), model)
+
+
+def test_a_sweep_that_is_interrupted_in_its_restarts_resumes_there(tmp_path):
+    residuals = mechanisms.two_waves(np.random.default_rng(0), 5)
+    calls, limit = [], [math.inf]
+
+    def model(params):
+        calls.append(1)
+        if len(calls) > limit[0]:
+            raise KeyboardInterrupt
+        return np.mean(residuals(params) ** 2), {}
+
+    def run(**options):
+        calls.clear()
+        return sf.enumerate_subsets(list("abcde"), model, 2, inactive_value=0, **options)
+
+    whole, needed = run(), len(calls)
+    limit[0] = needed - 20
+    with pytest.raises(KeyboardInterrupt):
+        run(cache=tmp_path / "run.db")
+    assert run(cache=tmp_path / "run.db") == whole and len(calls) < needed / 10

@@ -176,6 +176,7 @@ def against_scipy():
         losses = [campaign(f(np.random.default_rng(1), 5), 5, "adaptive")[0] for f in STEPPED]
         return time.process_time() - started, np.concatenate(losses)
 
+    run()  # loads SciPy and draws the Sobol points
     our_time, ours = run()
     with patch.object(adaptive, "_evolve", scipys_evolution):
         their_time, theirs = run()
