@@ -244,6 +244,11 @@ def test_single_precision(kind, model):
     Case(MODELS[model], X.astype(np.float32), y, cv=2).check(5e-3, [3, 5, 7])
 
 
+def test_single_precision_rounds_a_target_with_a_large_offset():
+    X, y = table()
+    Case(LinearRegression(), X.astype(np.float32), 1000 + 1e-4 * y, cv=2).check(1e-6, [3, 7])
+
+
 @pytest.mark.parametrize(("name", "load"), [("hitters", load_hitters), ("hald_cement", load_hald)])
 def test_best_subsets_equal_r(name, load):
     answers = json.loads((Path(__file__).parent / "data" / "answers.json").read_text())

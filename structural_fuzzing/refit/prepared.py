@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Design', 'Prepared', 'prepare']
 
-# %% ../../nbs/library/refit/prepared.ipynb #85cbcf48
+# %% ../../nbs/library/refit/prepared.ipynb #0eb45b67
 import copy
 import warnings
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ from structural_fuzzing.refit.columnwise import (
     side_by_side,
     steps_of,
 )
-from .estimators import parts_of
+from .estimators import library_of, parts_of
 from .narrowing import picks_columns
 from .problem import Problem
 
@@ -262,10 +262,10 @@ def _fit_model(prepared: Prepared, mask: int, fold: int) -> tuple[Any, Table] | 
     model.fit(tables[0], problem.y[train], **arguments)
     return model, tables[1]
 
-# %% ../../nbs/library/refit/prepared.ipynb #88008874
+# %% ../../nbs/library/refit/prepared.ipynb #241e02f3
 def _reads_labels(model: Any) -> bool:
     return any(
-        isinstance(part, FunctionTransformer) or not type(part).__module__.startswith("sklearn.")
+        isinstance(part, FunctionTransformer) or library_of(part) != "sklearn"
         for part in parts_of(model)
     )
 

@@ -50,7 +50,7 @@ def in_threads(
     parallel = Parallel(threads, backend="threading", return_as="generator")
     return iter(parallel(delayed(work)(piece) for piece in pieces))
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #919131a2
+# %% ../../../nbs/library/refit/kernels/base.ipynb #eeac50a4
 class Fitter(ABC):
     """The part of a kernel that knows its model."""
 
@@ -88,7 +88,11 @@ class Fitter(ABC):
         """Whether the user's estimator, `fitted`, ran to its end with room to spare."""
         return True
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #007e8030
+    def always_answers(self) -> bool:
+        """Whether it is sure, without trying, that no subset will need a real fit."""
+        return False
+
+# %% ../../../nbs/library/refit/kernels/base.ipynb #cc20b084
 class Kernel(Fitter):
     """Fits many subsets of a problem's columns at once.
 
@@ -224,7 +228,7 @@ class Kernel(Fitter):
         """Whether the kernel reproduces real fits, and can vouch for enough to be of use."""
         if not _matches_real_fits(self):
             return False
-        self.refitted_share = _refitted_share(self)
+        self.refitted_share = 0.0 if self.always_answers() else _refitted_share(self)
         return self.refitted_share <= _MOST_REFITTED
 
     def throughput(self) -> float:

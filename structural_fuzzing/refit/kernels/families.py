@@ -15,7 +15,7 @@ from scipy.special import xlogy
 from ...masks import Floats
 from ..metrics import Targets
 
-# %% ../../../nbs/library/refit/kernels/families.ipynb #b223ce6a
+# %% ../../../nbs/library/refit/kernels/families.ipynb #8b513a7f
 class Family(ABC):
     """How scores become predictions, and the derivatives of a row's half deviance by them.
 
@@ -37,8 +37,16 @@ class Family(ABC):
         """Half the deviance, by subset and row."""
 
     @abstractmethod
+    def moving(self, scores: Floats, y: Targets) -> Floats:
+        """The part of the slope that depends on the scores, which it may overwrite."""
+
+    def fixed(self, y: Targets) -> Floats:
+        """The rest of the slope, which a solver need sum over the rows only once."""
+        return np.asarray(-y[None, None], dtype=float)
+
     def slope(self, scores: Floats, y: Targets) -> Floats:
-        """The cost's first derivatives. To save time, this may overwrite `scores`."""
+        """The cost's first derivatives."""
+        return self.moving(scores.copy(), y) + self.fixed(y)
 
     @abstractmethod
     def curvature(self, scores: Floats, y: Targets) -> Floats:
@@ -49,7 +57,7 @@ class Family(ABC):
         """The matrix C for which a column's squared coefficients sum to βᵀCβ."""
         return np.eye(1)
 
-# %% ../../../nbs/library/refit/kernels/families.ipynb #5c9ec485
+# %% ../../../nbs/library/refit/kernels/families.ipynb #04482099
 class Normal(Family):
     """Least squares."""
 
@@ -62,13 +70,13 @@ class Normal(Family):
     def cost(self, scores: Floats, y: Targets) -> Floats:
         return np.asarray((scores[0] - y) ** 2 / 2)
 
-    def slope(self, scores: Floats, y: Targets) -> Floats:
-        return np.asarray(scores - y)
+    def moving(self, scores: Floats, y: Targets) -> Floats:
+        return scores
 
     def curvature(self, scores: Floats, y: Targets) -> Floats:
         return np.ones((1, *scores.shape))
 
-# %% ../../../nbs/library/refit/kernels/families.ipynb #351770d9
+# %% ../../../nbs/library/refit/kernels/families.ipynb #6f172227
 @dataclass(frozen=True)
 class Tweedie(Family):
     """Counts and positive amounts, whose variance grows as this power of their mean."""
@@ -90,17 +98,19 @@ class Tweedie(Family):
         fitted = np.exp((2 - p) * score) / (2 - p) - y * np.exp((1 - p) * score) / (1 - p)
         return np.asarray(fitted + y ** (2 - p) / ((1 - p) * (2 - p)))
 
-    def slope(self, scores: Floats, y: Targets) -> Floats:
-        factor = None if self.power == 1 else np.exp((1 - self.power) * scores)
-        np.exp(scores, out=scores)
-        scores -= y
-        return scores if factor is None else np.asarray(scores * factor)
+    def moving(self, scores: Floats, y: Targets) -> Floats:
+        if self.power == 1:
+            return np.asarray(np.exp(scores, out=scores))
+        return np.asarray(np.exp((1 - self.power) * scores) * (np.exp(scores) - y))
+
+    def fixed(self, y: Targets) -> Floats:
+        return super().fixed(y) if self.power == 1 else np.zeros((1, 1, len(y)))
 
     def curvature(self, scores: Floats, y: Targets) -> Floats:
         mean, p = np.exp(scores[None]), self.power
         return np.asarray(mean if p == 1 else mean ** (1 - p) * ((2 - p) * mean + (p - 1) * y))
 
-# %% ../../../nbs/library/refit/kernels/families.ipynb #2317690f
+# %% ../../../nbs/library/refit/kernels/families.ipynb #718ca469
 _LARGEST_SCORE = 700  # whose exponential still fits in a float
 
 
@@ -148,11 +158,13 @@ class Classes(Family):
         own = (scores * self.indicators(y)).sum(axis=0)
         return np.asarray(np.log1p(np.exp(np.minimum(scores, _LARGEST_SCORE)).sum(axis=0)) - own)
 
-    def slope(self, scores: Floats, y: Targets) -> Floats:
+    def moving(self, scores: Floats, y: Targets) -> Floats:
         odds = np.exp(scores, out=scores)
         odds /= 1 + (odds[0] if self.outputs == 1 else odds.sum(axis=0))
-        odds -= self.indicators(y)
         return odds
+
+    def fixed(self, y: Targets) -> Floats:
+        return -self.indicators(y)
 
     def curvature(self, scores: Floats, y: Targets) -> Floats:
         chances = self.chances(scores)[1:]

@@ -117,7 +117,7 @@ def _drift(test: Stack, errors: Floats) -> Floats:
         drift[run] = np.einsum("fcr,fcr->fr", spread[run] @ rows, rows)
     return np.asarray(np.sqrt(np.maximum(drift, 1e-14)))
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #23f4853d
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #89fc4dd8
 WIDEST = 150  # coefficients in a subset
 _HOPELESS = 8 * TOLERANCE
 
@@ -144,7 +144,8 @@ class NewtonKernel(Kernel):
 
     @classmethod
     def recognises(cls, prepared: Prepared) -> bool:
-        return _objective(prepared) is not None
+        rounds_target = prepared.single and prepared.problem.classes is None
+        return _objective(prepared) is not None and not rounds_target
 
     def add(self, fold: Fold) -> None:
         if len(self.folds) * (fold.train.size + len(fold.train) ** 2) > 2 * MOST_CELLS:

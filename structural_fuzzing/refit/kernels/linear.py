@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LinearKernel']
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #cdc496a1
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #5d75be53
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import chain
@@ -20,14 +20,19 @@ from .base import Kernel, in_threads
 from .doubt import TOLERANCE
 from .equations import stacks
 from .families import Normal
-from .least_squares import LeastSquares, limits_for, sparse_error
+from structural_fuzzing.refit.kernels.least_squares import (
+    LeastSquares,
+    limits_for,
+    rounding_matters,
+    sparse_error,
+)
 from .quadratic import Quadratic, stack_folds
 from .schur import Grams, branches, eliminate, sweep_errors
 from .scores import Fits
 from .standard import Fold
 from ..prepared import Prepared
 
-# %% ../../../nbs/library/refit/kernels/linear.ipynb #b215d685
+# %% ../../../nbs/library/refit/kernels/linear.ipynb #dd37f50b
 _KNOWN_OPTIONS = {"fit_intercept", "copy_X", "tol", "n_jobs", "positive"}
 _KNOWN_OPTIONS |= {"alpha", "solver", "max_iter", "random_state"}
 _QUADRATIC = ("neg_mean_squared_error", "neg_root_mean_squared_error", "r2")
@@ -43,8 +48,8 @@ class LinearKernel(Kernel):
         self.centred = prepared.model.fit_intercept
         self.parts: list[LeastSquares] = []
         super().__init__(prepared, n_jobs)
-        regular = all(part.regular for part in self.parts)
-        self.eliminates = regular and self.problem.scoring.given in _QUADRATIC
+        self.regular = all(part.regular for part in self.parts)
+        self.eliminates = self.regular and self.problem.scoring.given in _QUADRATIC
         self.widths = [len(group) for group in self.layout.groups]
         disjoint = len(self.layout.fixed) + sum(self.widths) == self.layout.size
         self.sweeps = self.eliminates and disjoint and bool(np.mean(self.widths) <= 10)
@@ -67,6 +72,8 @@ class LinearKernel(Kernel):
         alpha = float(self.model.alpha) if type(self.model) is Ridge else None
         limits = limits_for(getattr(self.model, "tol", 0), self.prepared.single)
         self.parts.append(LeastSquares(fold, alpha, self.centred, limits))
+        if self.prepared.single and rounding_matters(self.parts[-1], fold):
+            raise UnsuitableError("the residuals are too small for single precision")
 
     def fits(self, on: Flags, folds: Iterable[int]) -> Iterator[Fits]:
         return (Fits(self.parts[fold].slopes(on)[None]) for fold in folds)
@@ -76,6 +83,9 @@ class LinearKernel(Kernel):
             return False
         error = sparse_error(self.parts[fold], getattr(self.model, "tol", 1e-6))
         return bool(error**2 + 4 * error / np.sqrt(len(self.problem.y)) <= TOLERANCE)
+
+    def always_answers(self) -> bool:
+        return self.regular and not self.formats
 
     def losses(self, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
         if not self.eliminates:
@@ -120,7 +130,7 @@ class LinearKernel(Kernel):
         if self.eliminates:
             return solving
         predicting = len(self.problem.folds.splits[0][1]) * (3e-9 + 5e-11 * columns)
-        return predicting + solving * (1 if self.parts[0].regular else 20)
+        return predicting + solving * (1 if self.regular else 20)
 
 # %% ../../../nbs/library/refit/kernels/linear.ipynb #a926c4d4
 _SWEPT_AT_ONCE = 40_000  # subsets times folds, whose last levels fit in a megabyte

@@ -28,7 +28,7 @@ def padded(on: Flags) -> Indices:
     positions = np.where(on, np.arange(on.shape[1]), on.shape[1])
     return np.asarray(np.sort(positions, axis=1)[:, : on.sum(axis=1).max(initial=1)])
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #813fb550
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #160a3f51
 class Stack:
     """The cost of some rows under many choices of columns.
 
@@ -53,6 +53,7 @@ class Stack:
         self.table = table.take(used, axis=0, mode="clip")
         self.table[used == len(table)] = 0
         self.weighted = self.table * weights
+        self.fixed = family.fixed(y)[:, 0] @ self.weighted.T
 
     def scores(self, fits: Indices, slopes: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows, each with the scores that these fits give at these slopes."""
@@ -72,9 +73,9 @@ class Stack:
 
     def gradient(self, fits: Indices, slopes: Floats) -> Floats:
         """The gradient of the weighted cost, in the shape of `slopes`."""
-        total = np.zeros((self.family.outputs * len(fits), len(self.table)))
+        total = np.repeat(self.fixed, len(fits), axis=0)
         for rows, scores in self.scores(fits, slopes):
-            pull = self.family.slope(scores, self.y[rows]).reshape(len(total), -1)
+            pull = self.family.moving(scores, self.y[rows]).reshape(len(total), -1)
             total += pull @ self.weighted[:, rows].T
         total = total.reshape(-1, len(fits), len(self.table))
         return total[:, np.arange(len(fits))[:, None], self.columns[fits]].swapaxes(0, 1)
@@ -127,7 +128,10 @@ def _own(table: Floats, columns: Indices, weights: Floats) -> Floats:
         sums[:, run] = (chosen * weights[:, run, None]) @ chosen.swapaxes(1, 2)
     return sums
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #b38ca524
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #f6b8db45
+_TRACE = 1e-9  # of the largest curvature; on the diagonal, it settles exact copies
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """Where each fit of a stack stands. A fit that has failed has NaN slopes."""
@@ -170,12 +174,9 @@ class State:
         inverse = self.inverse if len(fits) == len(self.inverse) else self.inverse[fits]
         return np.asarray(-inverse @ gradient.reshape(len(fits), -1, 1)).reshape(gradient.shape)
 
-
-_TRACE = 1e-9  # of the largest curvature; on the diagonal, it settles exact copies
-
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #8e7f1f89
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #53d5bfcf
 _MOST_STEPS = 60
-_SLOW = 0.05  # a decrement that falls by less than to this share calls for a new Hessian
+_SLOW = 0.05  # a step that leaves more than this share of the decrement calls for a new Hessian
 
 
 def _dot(first: Floats, second: Floats) -> Floats:

@@ -68,7 +68,7 @@ def stack_folds(
     targets = len(train) - layout.size
     return Quadratic(train, test / len(grams), targets, layout.groups, layout.fixed, rows, exact)
 
-# %% ../../../nbs/library/refit/kernels/quadratic.ipynb #672f59a0
+# %% ../../../nbs/library/refit/kernels/quadratic.ipynb #cd6c776d
 _LEAST_WEIGHT = 1e-3  # of the mean, so that one confident mistake can't swamp the other rows
 
 
@@ -77,7 +77,7 @@ def _working(family: Family, scores: Floats, y: Targets, whiten: Floats) -> tupl
     curvature = family.curvature(scores[:, None], y)[:, :, 0]
     weights = np.einsum("kl,klr->r", whiten @ whiten, curvature) / family.outputs
     weights = np.maximum(weights, _LEAST_WEIGHT)
-    slope = family.slope(scores[:, None].copy(), y)[:, 0]
+    slope = family.slope(scores[:, None], y)[:, 0]
     return weights, np.linalg.solve(whiten, scores) - whiten @ slope / weights
 
 # %% ../../../nbs/library/refit/kernels/quadratic.ipynb #c8aea543

@@ -46,7 +46,17 @@ def eliminate(grams: Grams, count: int) -> Grams:
 def _drop(grams: Grams, count: int) -> Grams:
     return grams[0][count:, count:], grams[1][count:, count:]
 
-# %% ../../../nbs/library/refit/kernels/schur.ipynb #cb6a1770
+# %% ../../../nbs/library/refit/kernels/schur.ipynb #54c879ed
+def _needed(wanted: Flags, levels: int) -> list[Flags]:
+    """For each level, which of its matrices must drop the next group, and which must fit it."""
+    needed = []
+    for _ in range(levels):
+        children = wanted.reshape(2, -1)
+        wanted = children[0] | children[1]
+        needed.append(children.compress(wanted, axis=1))
+    return needed[::-1]
+
+
 def _keep(grams: Grams, kept: Flags) -> Grams:
     if kept.all():
         return grams
@@ -65,12 +75,8 @@ def sweep_errors(grams: Grams, widths: Sequence[int], wanted: Flags) -> Floats:
     wanted : ndarray of bool
         For every mask, whether its error is wanted.
     """
-    leads_on = [wanted]  # for each level, whether each choice so far leads to a wanted subset
-    for _ in widths:
-        leads_on.insert(0, leads_on[0].reshape(2, -1).any(axis=0))
     grams = grams[0][..., None], grams[1][..., None]
-    for level, width in enumerate(widths):
-        to_drop, to_fit = leads_on[level + 1].reshape(2, -1).compress(leads_on[level], axis=1)
+    for width, (to_drop, to_fit) in zip(widths, _needed(wanted, len(widths)), strict=True):
         off, on = _keep(_drop(grams, width), to_drop), eliminate(_keep(grams, to_fit), width)
         grams = np.concatenate([off[0], on[0]], -1), np.concatenate([off[1], on[1]], -1)
     return np.asarray(grams[1][0, 0])

@@ -16,7 +16,7 @@ from ..columnwise import UnsuitableError
 from ..metrics import Targets
 from ..prepared import Design, Prepared
 
-# %% ../../../nbs/library/refit/kernels/standard.ipynb #2113ace5
+# %% ../../../nbs/library/refit/kernels/standard.ipynb #ea597e57
 class Layout:
     """Where a kernel keeps each prepared column, and which dimensions switch it on.
 
@@ -42,11 +42,14 @@ class Layout:
         return np.array([place for run in runs for place in run], dtype=np.intp)
 
     @cached_property
-    def _incidence(self) -> Floats:
-        incidence = np.zeros((len(self.groups), self.size))
+    def _switchers(self) -> Indices:
+        """The dimensions that switch each place on, padded with one that is always off."""
+        dims: list[list[int]] = [[] for _ in range(self.size)]
         for dim, group in enumerate(self.groups):
-            incidence[dim, group] = 1
-        return incidence
+            for place in group:
+                dims[place].append(dim)
+        depth = max(map(len, dims))
+        return np.array([some + [len(self.groups)] * (depth - len(some)) for some in dims], np.intp)
 
     def switches(self, masks: Masks) -> Flags:
         """For each mask, which places are on.
@@ -56,7 +59,7 @@ class Layout:
         masks : ndarray
             The subsets.
         """
-        on: Flags = membership(masks, len(self.groups)) @ self._incidence > 0
+        on: Flags = membership(masks, len(self.groups) + 1)[:, self._switchers].any(axis=2)
         on[:, self.fixed] = True
         return on
 
