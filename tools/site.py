@@ -50,7 +50,7 @@ def inline_html(cell: Any) -> None:
 @cache
 def reference_entries() -> dict[str, str]:
     """The Markdown beneath each name that has a heading in the reference."""
-    entries = {}
+    entries: dict[str, str] = {}
     for cell in read_nb(ROOT / "nbs/reference.ipynb").cells:
         outputs = [output["data"].get("text/markdown", "") for output in cell.get("outputs", [])]
         text = "\n".join([cell.source, *map("".join, outputs)])
