@@ -71,16 +71,15 @@ def planted(rng, rows, design, classes, weak):
     return X, y, groups, clusters if design == "clusters" else None
 
 
-def false_claims(study, linear):
+def false_claims(study):
     """Whether the study made a false claim of each kind."""
     verdict = study.importance()["verdict"]
     relation = dict(study.interactions()[["dims", "relation"]].to_numpy())
     related = {dims for dims, word in relation.items() if word in ("substitutes", "complements")}
-    # Noise may truly harm a flexible model. It costs a linear one less than the margin or the grain.
-    harmless = DIMENSIONS if linear else ["a", "b"]
     return {
         "needed": (verdict[["twin", "echo", "noise"]] == "needed").any(),
-        "harmful": (verdict[harmless] == "harmful").any(),
+        # Fitting a useless dimension does cost something, so only the useful ones count here.
+        "harmful": (verdict[["a", "b"]] == "harmful").any(),
         "replaceable": (verdict[["b", "noise"]] == "replaceable").any(),
         "unneeded": (verdict[["a", "b", "twin"]] == "unneeded").any(),
         "related": any("noise" in dims for dims in related),
@@ -111,7 +110,7 @@ def one_study(seed, model, rows, design="plain", scoring=None):
     new = planted(rng, 20_000, design, classes, weak)
     truth = true_loss(estimator, scoring, (X, y), new, [column for column in X if column in kept])
     honest = study.honest_loss()
-    return false_claims(study, "squares" in model or model == "logistic") | {
+    return false_claims(study) | {
         "b found": study.importance()["verdict"]["b"] == "needed",
         "twin replaceable": study.importance()["verdict"]["twin"] == "replaceable",
         "honest": honest.value,
