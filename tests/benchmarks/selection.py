@@ -81,7 +81,7 @@ def logistic():
     X, y = load_breast_cancer(return_X_y=True)
     X, groups = X[:, np.arange(30).reshape(3, 10).T.ravel()], np.arange(30).reshape(10, 3).tolist()
     scaled = make_pipeline(StandardScaler(), LogisticRegression())
-    race = Race(scaled, X, y, groups, repeats=3)
+    race = Race(scaled, X, y, groups, repeats=3, sampled=True)
     yield race.figure("Logistic regression, 10 breast-cancer groups", 40, 0.005)
 
     converged = LogisticRegression(solver="newton-cholesky", tol=1e-10)
@@ -94,8 +94,8 @@ def logistic():
 
     warnings.filterwarnings("ignore", "Setting penalty=None")
     unpenalised = make_pipeline(StandardScaler(), LogisticRegression(C=np.inf, max_iter=1000))
-    race = Race(unpenalised, X[:, :24], y, groups[:8], sampled=True)
-    yield race.figure("Logistic regression with no penalty, 8 of the groups", None, 0.005)
+    race = Race(unpenalised, X[:, :21], y, groups[:7], sampled=True)
+    yield race.figure("Logistic regression with no penalty, 7 of the groups", None, 0.005)
 
 
 def within_budget(name, model, X, y, whole):

@@ -26,7 +26,7 @@ from .standard import Fold, Layout, standardise
 from ..prepared import Design, Prepared, prepare
 from ..problem import Problem
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #e612f4c5
+# %% ../../../nbs/library/refit/kernels/base.ipynb #ca3d8c32
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -48,7 +48,8 @@ def in_threads(
     if len(pieces) < 2 or (threads := effective_n_jobs(n_jobs)) == 1:
         return map(work, pieces)
     parallel = Parallel(threads, backend="threading", return_as="generator")
-    return iter(parallel(delayed(work)(piece) for piece in pieces))
+    results: Iterator[Result] = parallel(delayed(work)(piece) for piece in pieces)
+    return results
 
 # %% ../../../nbs/library/refit/kernels/base.ipynb #eeac50a4
 class Fitter(ABC):
@@ -268,7 +269,7 @@ def _checked_fits(kernel: Kernel, on: Flags, folds: Sequence[int]) -> Iterator[F
         doubt = np.where(np.isnan(fits.slopes).any(axis=(0, 2)), np.inf, fits.doubt)
         yield fits._replace(doubt=doubt)
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #526ea138
+# %% ../../../nbs/library/refit/kernels/base.ipynb #d77798d2
 def _find_doubts(kernel: Kernel, on: Flags) -> tuple[Iterable[Fits], Flags]:
     """The fits on each fold, and for each fold and subset whether a real fit is needed."""
     shape = len(kernel.folds), len(on)
@@ -284,7 +285,7 @@ def _find_doubts(kernel: Kernel, on: Flags) -> tuple[Iterable[Fits], Flags]:
             variances[fold, run] = scorer.variance(scores, drift)
         kept.append(Fits(fits.slopes, fits.doubt))
     needed = folds_to_refit(variances, losses) & on.any(axis=1)
-    doubt = np.mean([fits.doubt for fits in kept], axis=0)
+    doubt = np.array([fits.doubt for fits in kept]).mean(axis=0)
     hopeless = (needed.mean(axis=0) > 0.5) | ~(doubt <= TOLERANCE)
     kept[0] = kept[0]._replace(doubt=np.where(hopeless, np.inf, kept[0].doubt))
     return kept, needed & ~hopeless
@@ -353,7 +354,7 @@ def _matches_real_fits(kernel: Kernel) -> bool:
     ends = 1, 1 << len(kernel.layout.groups) - 1
     return compared or any(_gap(kernel, mask, 0) <= 1 for mask in ends)
 
-# %% ../../../nbs/library/refit/kernels/base.ipynb #fdd9e14c
+# %% ../../../nbs/library/refit/kernels/base.ipynb #d5912489
 _MOST_REFITTED = 0.9
 
 
@@ -362,9 +363,9 @@ def _refitted_share(kernel: Kernel) -> float:
     """The share of fits left to scikit-learn, among random subsets of a few dimensions."""
     n, rng = len(kernel.layout.groups), np.random.default_rng(0)
     sizes = rng.binomial(min(n, 16), 0.5, size=16).clip(min=1)
-    masks = as_masks([mask_of(rng.choice(n, size, replace=False)) for size in sizes], n)
+    masks = as_masks([mask_of(rng.permutation(n)[:size]) for size in sizes], n)
     every_fit, needed = _find_doubts(kernel, kernel.layout.switches(masks))
-    doubt = np.mean([fits.doubt for fits in every_fit], axis=0)
+    doubt = np.array([fits.doubt for fits in every_fit]).mean(axis=0)
     return float(np.mean(needed | ~(doubt <= TOLERANCE)))
 
 
@@ -374,4 +375,4 @@ def _overhead(kernel: Kernel) -> float:
     real_fit = 2e-3 + 5e-8 * rows * min(columns, 24)
     setup = 2e-4 + rows * columns * (1e-8 + 5e-11 * columns)
     setup += kernel.prepared.step_count * (1e-3 + 2e-8 * rows * len(kernel.prepared.columns))
-    return kernel.refitted_share * real_fit + setup / 2 ** min(len(kernel.layout.groups), 62)
+    return kernel.refitted_share * real_fit + setup / (1 << min(len(kernel.layout.groups), 62))

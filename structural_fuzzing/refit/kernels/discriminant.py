@@ -85,7 +85,7 @@ def _by_eigenvalues(clouds: _Clouds, on: Flags) -> Floats:
         slopes[rows[(~kept & (values >= clouds.ignored)).any(axis=1)]] = np.nan
     return slopes
 
-# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #be0808c3
+# %% ../../../nbs/library/refit/kernels/discriminant.ipynb #5ecca2fe
 _KNOWN_OPTIONS = {"solver", "shrinkage", "priors", "n_components", "store_covariance", "tol"}
 _KNOWN_OPTIONS |= {"covariance_estimator"}
 
@@ -104,12 +104,12 @@ class DiscriminantKernel(Kernel):
 
     @classmethod
     def recognises(cls, prepared: Prepared) -> bool:
-        model, classes = prepared.model, prepared.problem.classes
+        model, classes = prepared.model, np.asarray(prepared.problem.classes)
         if type(model) is not LinearDiscriminantAnalysis or vars(model).keys() - _KNOWN_OPTIONS:
             return False
         if model.priors is not None:
             priors = np.asarray(model.priors, dtype=float)
-            if model.solver != "svd" or priors.shape != np.shape(classes) or priors.min() <= 0:
+            if model.solver != "svd" or priors.shape != classes.shape or priors.min() <= 0:
                 return False
         return (
             model.solver in ("svd", "lsqr", "eigen")

@@ -81,13 +81,13 @@ def _start(problem: _Problem, columns: Indices) -> State:
             state.refresh(found, hessian, problem.penalty[columns[found]], problem.family.coupling)
     return state
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #b9b9118b
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #f2c4c921
 def _errors(problem: _Problem, columns: Indices, inverse: Floats) -> Floats:
     count, width = columns.shape
     inverse = inverse.reshape(count, -1, problem.family.outputs, width)
     errors = inverse * (problem.units * ~problem.blank)[columns][:, None, None]
     through_centres = np.einsum("fjkc,fc->fjk", inverse, problem.offsets[columns])
-    fits, places = np.nonzero(columns == len(problem.fold.train) - 1)
+    fits, places = np.argwhere(columns == len(problem.fold.train) - 1).T
     errors[fits, :, :, places] -= through_centres[fits]
     return np.asarray(problem.slack * errors.reshape(count, -1, errors.shape[1]))
 

@@ -30,7 +30,7 @@ class Objective:
     against_sum: bool  # whether the penalty is set against the sum of the costs, or their mean
     intercept_scaling: float | None = None  # given if the intercept is penalised, as by liblinear
 
-# %% ../../../nbs/library/refit/kernels/glm_options.ipynb #d003a11a
+# %% ../../../nbs/library/refit/kernels/glm_options.ipynb #41516d46
 _SHARED = {"alpha", "fit_intercept", "solver", "max_iter", "tol", "warm_start", "verbose"}
 _LOGISTIC = _SHARED | {"penalty", "C", "l1_ratio", "dual", "intercept_scaling", "class_weight"}
 _LOGISTIC |= {"random_state", "multi_class", "n_jobs"}
@@ -39,7 +39,7 @@ _SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky")
 
 def _logistic(model: Any, n_classes: int, weighted: bool) -> Objective | None:
     given = {k: v for k, v in vars(model).items() if not (isinstance(v, str) and v == "deprecated")}
-    options = {"penalty": "l2", "C": 1, "alpha": 1, "intercept_scaling": 1} | given
+    options: dict[str, Any] = {"penalty": "l2", "C": 1, "alpha": 1, "intercept_scaling": 1, **given}
     liblinear = model.solver == "liblinear"
     plain = (
         options.keys() <= _LOGISTIC

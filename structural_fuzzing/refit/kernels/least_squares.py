@@ -55,7 +55,7 @@ def holds_everywhere(directions: Floats, *tables: Floats) -> bool:
         for table in tables
     )
 
-# %% ../../../nbs/library/refit/kernels/least_squares.ipynb #3f7c55d7
+# %% ../../../nbs/library/refit/kernels/least_squares.ipynb #61a0575e
 class LeastSquares:
     """One fold's least-squares problem.
 
@@ -88,9 +88,9 @@ class LeastSquares:
         self.test_gram = (test * fold.test_weights) @ test.T
         self.raw_gram = gram[:-1] * np.append(self.spread, 1) * self.spread[:, None]
         self.regular, self.nullity = _examine(self, fold)
-        self.triangle = None
+        self.triangle: Floats | None = None
         if not self.regular:
-            self.triangle = np.linalg.qr(train.T * np.append(self.spread, 1), mode="r")
+            self.triangle = np.asarray(np.linalg.qr(train.T * np.append(self.spread, 1), "r"))
 
     @cached_property
     def equations(self) -> Equations:

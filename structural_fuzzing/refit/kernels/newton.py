@@ -28,7 +28,7 @@ def padded(on: Flags) -> Indices:
     positions = np.where(on, np.arange(on.shape[1]), on.shape[1])
     return np.asarray(np.sort(positions, axis=1)[:, : on.sum(axis=1).max(initial=1)])
 
-# %% ../../../nbs/library/refit/kernels/newton.ipynb #160a3f51
+# %% ../../../nbs/library/refit/kernels/newton.ipynb #b8388ee2
 class Stack:
     """The cost of some rows under many choices of columns.
 
@@ -60,11 +60,11 @@ class Stack:
         outputs = self.family.outputs
         spread = np.zeros((outputs, len(fits), len(self.table)))
         spread[:, np.arange(len(fits))[:, None], self.columns[fits]] = slopes.swapaxes(0, 1)
-        spread = spread.reshape(-1, len(self.table))
-        step = max(64, CACHED_CELLS // max(len(spread), len(self.table)))
+        flat = spread.reshape(-1, len(self.table))
+        step = max(64, CACHED_CELLS // max(flat.shape))
         for first in range(0, len(self.y), step):
             rows = slice(first, first + step)
-            yield rows, (spread @ self.table[:, rows]).reshape(outputs, len(fits), -1)
+            yield rows, (flat @ self.table[:, rows]).reshape(outputs, len(fits), -1)
 
     def cost(self, fits: Indices, slopes: Floats) -> Floats:
         """The weighted cost of these fits at these slopes."""

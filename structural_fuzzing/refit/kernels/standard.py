@@ -16,7 +16,7 @@ from ..columnwise import UnsuitableError
 from ..metrics import Targets
 from ..prepared import Design, Prepared
 
-# %% ../../../nbs/library/refit/kernels/standard.ipynb #ea597e57
+# %% ../../../nbs/library/refit/kernels/standard.ipynb #97ec484e
 class Layout:
     """Where a kernel keeps each prepared column, and which dimensions switch it on.
 
@@ -59,7 +59,7 @@ class Layout:
         masks : ndarray
             The subsets.
         """
-        on: Flags = membership(masks, len(self.groups) + 1)[:, self._switchers].any(axis=2)
+        on = np.asarray(membership(masks, len(self.groups) + 1)[:, self._switchers].any(axis=2))
         on[:, self.fixed] = True
         return on
 
