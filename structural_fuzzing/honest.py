@@ -75,7 +75,16 @@ def _ends(evidence: Evidence, estimate: Estimates) -> tuple[float, float, float]
     value, low, high = (float(f"{end:.12g}") for end in (value, low, high))
     return value, low, high
 
-# %% ../nbs/library/honest.ipynb #081f7c9f
+# %% ../nbs/library/honest.ipynb #961ff598
+def _gain_from_all_rows(evidence: Evidence, chosen: int) -> float:
+    source = evidence.landscape.source
+    if not isinstance(source, RowSource) or not chosen:
+        return 0
+    folds, parameters = source.folds, source.parameter_count(chosen) or 0
+    trained = np.mean([len(train) for train, _ in folds.splits])
+    return float(parameters * max(evidence.best_loss, 0) * (1 / trained - 1 / len(folds.weights)))
+
+# %% ../nbs/library/honest.ipynb #6328bad4
 Choice: TypeAlias = Literal["recommended", "best"]
 MOST_CONTENDERS = 4096
 
@@ -108,5 +117,6 @@ def honest_loss(evidence: Evidence, chosen: int, of: Choice, costs: Floats | Non
     ends = luck_adjusted(landscape, evidence.survey, chosen, evidence.level)
     if ends is None:
         estimate, method = _estimate(evidence, chosen, of, costs)
+        estimate = estimate._replace(value=estimate.value - _gain_from_all_rows(evidence, chosen))
         ends = _ends(evidence, estimate)
     return HonestLoss(*ends, evidence.level, method, landscape.source.loss_name)

@@ -85,7 +85,7 @@ def stand_ins(evidence: Evidence, full: int, dim: int) -> list[int]:
     order = np.argsort(-merit, kind="stable")[:MOST_STAND_INS]
     return [others[place] for place in order if merit[place] > 0]
 
-# %% ../../nbs/library/inference/verdicts.ipynb #ff079f6f
+# %% ../../nbs/library/inference/verdicts.ipynb #52b48424
 class Verdicts:
     """The verdict on each dimension.
 
@@ -120,6 +120,7 @@ class Verdicts:
             less_two = [landscape.allowed.without(near, 1 << dim) for dim in range(self.n)]
             near = np.concatenate(less_two)
         masks = np.union1d(survey.masks, near)
+        masks = masks[landscape.allowed.permits(masks)]
         return masks, landscape.losses(masks)
 
     def context(self, dim: int) -> tuple[Pair, int]:
