@@ -267,6 +267,16 @@ def test_a_setting_that_changes_some_subsets_but_not_the_full_one(path):
         assert study_table(path, estimator=model) == study_table(estimator=model) != old
 
 
+@pytest.mark.filterwarnings("ignore:The model no longer gives")
+def test_many_outdated_runs_cost_no_more_replays_than_one(path, computed):
+    setting, costs = {}, []
+    for setting["power"] in (1, 2, 3, 4):
+        computed.replays = 0
+        study_table(path, X=FRAME, estimator=squashed(lambda X: X ** setting["power"]))
+        costs.append(computed.replays)
+    assert costs[0] == 0 < costs[1] == costs[3]
+
+
 def test_a_change_that_leaves_every_loss_as_it_was_is_seen_in_the_rows(path):
     class Days(Source):
         names = ("a",)

@@ -77,7 +77,7 @@ MEMBERS = {
         pareto_results sensitivity_results study subset_results summary
     """,
     "Study": """
-        ablation best_by_size compare composition equivalents exhaustive failures findings
+        best_by_size compare composition equivalents exhaustive failures findings
         honest_loss importance inclusion interactions level loss margin names pareto plot
         reassess recommended subsets summary to_html to_latex
     """,

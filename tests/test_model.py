@@ -215,7 +215,7 @@ def test_a_study_through_a_pipeline_with_categories_weights_and_a_fixed_column()
 
 
 def test_the_default_is_the_recommendation():
-    study = study_of(lm.LinearRegression(), max_dims=None)
+    study = study_of(lm.LinearRegression(), X.assign(junk=1.0), max_dims=None)
     by_hand = lm.LinearRegression().fit(X[TWO], Y)
     assert list(study.recommended()) == TWO
     assert np.allclose(study.refit().predict(X), by_hand.predict(X[TWO]))

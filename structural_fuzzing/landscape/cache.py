@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['ALWAYS_STORED', 'NEVER_STORED', 'worth_storing', 'Cache']
 
-# %% ../../nbs/library/landscape/cache.ipynb #c8021a3b
+# %% ../../nbs/library/landscape/cache.ipynb #86242927
 import math
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from .allowed import Allowed
-from .confirmation import is_bare, is_confirmed, sample_of
+from .confirmation import Replay, is_bare, is_confirmed, sample_of
 from .fingerprint import digest
 from .progress import PATIENCE, Progress
 from .workers import Workers
@@ -59,6 +60,23 @@ def _replay(
             progress.finish_one()
     return replays
 
+# %% ../../nbs/library/landscape/cache.ipynb #c468437f
+def _reusing(replay: Replay, drawn: defaultdict[object, list[Outcome | None]]) -> Replay:
+    served: Counter[int] = Counter()
+
+    def again(stored: dict[int, Outcome]) -> dict[int, Outcome | None]:
+        known = {}
+        for mask, outcome in stored.items():
+            params = None if outcome.params is None else outcome.params.tobytes()
+            known[mask] = drawn[mask, is_bare(outcome), params]
+        lacking = {mask: stored[mask] for mask in stored if served[mask] == len(known[mask])}
+        for mask, fresh in replay(lacking).items():
+            known[mask].append(fresh)
+        served.update(list(stored))
+        return {mask: known[mask][served[mask] - 1] for mask in stored}
+
+    return again
+
 # %% ../../nbs/library/landscape/cache.ipynb #97187591
 def _to_confirm(stored: dict[Key, Outcome], allowed: Allowed, every: bool) -> dict[int, Outcome]:
     latest = {mask: outcome for (mask, _), outcome in stored.items()}
@@ -68,7 +86,7 @@ def _to_confirm(stored: dict[Key, Outcome], allowed: Allowed, every: bool) -> di
         return {mask: latest[mask] for mask in masks.tolist()}
     return {mask: latest[mask] for mask in sample_of(masks)}
 
-# %% ../../nbs/library/landscape/cache.ipynb #1303a579
+# %% ../../nbs/library/landscape/cache.ipynb #17976da1
 class Cache:
     """A landscape's link to a cache file. Until it is opened, it holds and keeps nothing."""
 
@@ -85,13 +103,14 @@ class Cache:
         fingerprint = digest(type(source).__name__, source.names, label, source.fingerprint())
         self._store = Store(path, fingerprint, source.names, label)
         replay = partial(_replay, workers, progress)
+        drawn: defaultdict[object, list[Outcome | None]] = defaultdict(list)
         changed = False
         for token, stored in self._store.earlier_runs():
             if source.confirmation != "none":
                 chosen = _to_confirm(stored, allowed, every=source.confirmation == "all")
                 if not chosen:
                     continue
-                if not is_confirmed(chosen, replay):
+                if not is_confirmed(chosen, _reusing(replay, drawn)):
                     changed = True
                     continue
             self._store.take_up(token, stored)
