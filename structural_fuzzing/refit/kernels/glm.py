@@ -104,9 +104,9 @@ def _doubt(problem: _Problem, test: Stack, state: State, errors: Floats) -> Floa
     cost = np.maximum(test.cost(fits, state.slopes), problem.null_cost / len(test.y))
     return np.asarray((first + np.abs(second)) / cost)
 
-# %% ../../../nbs/library/refit/kernels/glm.ipynb #c2e3840d
+# %% ../../../nbs/library/refit/kernels/glm.ipynb #936537bc
 def _drift(test: Stack, errors: Floats) -> Floats:
-    count, width = test.columns.shape
+    count, width = len(test.columns), len(test.columns.T)
     by_output = errors.reshape(count, -1, width, errors.shape[2])
     spread = np.einsum("fkcj,fkdj->fcd", by_output, by_output, optimize=True)
     drift = np.empty((count, len(test.y)))
