@@ -24,7 +24,7 @@ from .source import LossName
 from .store import CachePath
 from .study import Study
 
-# %% ../nbs/05_ablation_under_noise.ipynb #35c15117
+# %% ../nbs/05_ablation_under_noise.ipynb #ba8b4ca0
 def _loss_name(metric: str, higher_is_better: bool) -> LossName:
     """The loss is the score itself, or minus the score."""
     if not isinstance(higher_is_better, bool | np.bool_):
@@ -33,15 +33,20 @@ def _loss_name(metric: str, higher_is_better: bool) -> LossName:
 
 
 def _study_of(
-    runs: Runs, loss_name: LossName, rules: Allowed, costs: Floats | None, origin: dict[str, str]
+    runs: Runs,
+    loss_name: LossName,
+    rules: Allowed,
+    costs: Floats | None,
+    origin: dict[str, str],
+    progress: bool,
 ) -> Study:
     """The study of the configurations that were run, and of no others."""
     allowed = Allowed(runs.names, None, rules.requires, rules.exclusive, only=runs.masks)
-    landscape = Landscape(RunsSource(runs, loss_name, allowed, origin), allowed)
+    landscape = Landscape(RunsSource(runs, loss_name, allowed, origin), allowed, progress=progress)
     masks = allowed.masks()
     return Study(landscape, Survey(masks, landscape.losses(masks), len(masks)), costs)
 
-# %% ../nbs/05_ablation_under_noise.ipynb #59f44ead
+# %% ../nbs/05_ablation_under_noise.ipynb #fec45bdc
 def from_results(
     table: Any,
     components: Sequence[Hashable],
@@ -52,6 +57,7 @@ def from_results(
     costs: Mapping[Any, float] | None = None,
     requires: Requires | None = None,
     exclusive: Exclusive | None = None,
+    progress: bool = True,
 ) -> Study:
     """Study a table of finished runs: a complete design, leave-one-out, a fraction or blocks.
 
@@ -77,6 +83,8 @@ def from_results(
         schedule removes the warm-up too.
     exclusive : list of lists, optional
         Groups of alternatives, of which at most one may be on.
+    progress : bool, default True
+        Whether an analysis that takes more than two seconds shows a progress bar.
 
     Returns
     -------
@@ -91,9 +99,10 @@ def from_results(
     if len(forbidden):
         raise ValueError(f"The table has a run that {rules.why_not(forbidden[0])}.")
     each_cost = checked_costs(costs, runs.names)
-    return _study_of(runs, loss_name, rules, each_cost, {"Design": "a table of finished runs"})
+    origin = {"Design": "a table of finished runs"}
+    return _study_of(runs, loss_name, rules, each_cost, origin, progress)
 
-# %% ../nbs/05_ablation_under_noise.ipynb #ed84b698
+# %% ../nbs/05_ablation_under_noise.ipynb #3ca6e323
 def ablate(
     run: RunFunction,
     components: Sequence[str],
@@ -160,4 +169,4 @@ def ablate(
     runs = make_runs(run, names, masks, listed, n_jobs=n_jobs, cache=cache, progress=progress)
     named = ", ".join(map(str, listed)) if isinstance(seeds, Iterable) else f"0 to {listed[-1]}"
     origin = {"Design": design.replace("_", " "), "Seeds": named}
-    return _study_of(runs, loss_name, rules, each_cost, origin)
+    return _study_of(runs, loss_name, rules, each_cost, origin, progress)

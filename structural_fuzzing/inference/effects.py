@@ -72,7 +72,7 @@ def _aliases(masks: Masks, names: tuple[str, ...], terms: list[Term]) -> list[st
         for term in terms
     ]
 
-# %% ../../nbs/library/inference/effects.ipynb #44690a42
+# %% ../../nbs/library/inference/effects.ipynb #d46955ef
 MOST_SETS = 128  # all of them, for a main effect among up to eight dimensions
 
 
@@ -81,8 +81,8 @@ def _estimate(evidence: Evidence, masks: Masks, losses: Floats, effect: _Sum) ->
     places, signs = effect
     if not len(places):
         return [np.nan, np.nan, np.nan]
-    own_noise = evidence.landscape.source.spread(masks[None, [0, -1]], RISE)
-    sampled = len(places) > MOST_SETS and own_noise is None
+    source = evidence.landscape.source
+    sampled = len(places) > MOST_SETS and source.spread(masks[None, [0, -1]], RISE) is None
     some = np.random.default_rng(0).choice(places, MOST_SETS, replace=False) if sampled else places
     [value], [error], [freedom] = evidence.contrasts(
         masks[some], np.tile(signs, len(some)) / len(some)

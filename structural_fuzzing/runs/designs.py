@@ -46,15 +46,20 @@ def design_masks(allowed: Allowed, design: Design) -> Masks:
             _refuse_past_limit(len(masks), design)
     return as_masks(sorted(masks), allowed.n)
 
-# %% ../../nbs/library/runs/designs.ipynb #050acbca
+# %% ../../nbs/library/runs/designs.ipynb #b4a59d97
 def is_matched(masks: Masks, n: int) -> bool:
     """Whether most of these sorted masks are one switch away from another of them."""
-    if len(masks) == 1 << n:
-        return True
     matched = np.zeros(len(masks), bool)
     for dim in range(n):
-        matched |= np.isin(masks ^ (1 << dim), masks)
-    return bool(matched.mean() > 0.5)
+        on = np.flatnonzero(masks & (1 << dim))
+        without = masks[on] ^ (1 << dim)
+        off = np.searchsorted(masks, without)
+        found = masks[off] == without
+        matched[on[found]] = True
+        matched[off[found]] = True
+        if matched.mean() > 0.5:
+            return True
+    return False
 
 # %% ../../nbs/library/runs/designs.ipynb #68f6fe8e
 Term: TypeAlias = tuple[int, ...]

@@ -76,7 +76,10 @@ def rates(studies, seeds, spreads, design="full"):
 
 
 def figures(studies=400):
-    """A row for each design, kind of spreads and number of seeds."""
+    """A row for each design, kind of spreads and number of seeds.
+
+    Leaving one out always recommends a placebo, since no run lacks more than one of the four.
+    """
     cases = [
         *product(["full"], SPREADS, [3, 5, 10]),
         *product(["leave_one_out"], ["equal", "unequal"], [3, 5, 10]),
