@@ -116,7 +116,7 @@ def _expectation(judgement: Judgement, honest: HonestLoss | None) -> str:
         f"({100 * honest.level:g}% interval {low} to {high}){against}."
     )
 
-# %% ../../nbs/library/report/summary.ipynb #ce0da67b
+# %% ../../nbs/library/report/summary.ipynb #daa4b0da
 def _replaced(stand_ins: pd.Series, chosen: Sequence[str]) -> Iterator[str]:
     """Each dimension with its stand-ins, of which none is recommended beside it."""
     for name, others in stand_ins.items():
@@ -143,7 +143,7 @@ def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]
         yield f"{listing(unneeded, 4)} {verb} less than the margin."
     undecided = names.get("undecided", []) if shown else []
     if kept := [name for name in undecided if name in chosen]:
-        yield f"Including {listing(kept, 4)} improves the score, but the need is not shown."
+        yield f"No test shows the need for {listing(kept, 4, 'or')}."
     if left := [name for name in undecided if name not in chosen]:
         most = number(table["high"][left].max())
         yield (

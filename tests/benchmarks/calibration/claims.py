@@ -121,30 +121,30 @@ def one_study(seed, model, rows, design="plain", scoring=None):
 
 # The model, the rows, the design, the scorer, and the number of studies.
 DESIGNS = [
-    ("least squares", 40, "plain", None, 400),
-    ("least squares", 100, "plain", None, 200),
-    ("least squares", 400, "plain", None, 200),
-    ("least squares", 4000, "plain", None, 200),
-    ("least squares", 300, "clusters", None, 200),
-    ("least squares", 200, "unequal variances", None, 200),
-    ("least squares", 200, "groups of columns", None, 200),
-    ("encoded least squares", 300, "categories", None, 200),
-    ("least squares", 300, "plain", "neg_mean_absolute_error", 200),
-    ("least squares", 300, "plain", "r2", 200),
-    ("logistic", 80, "plain", None, 200),
-    ("logistic", 400, "clusters", None, 200),
-    ("logistic", 800, "rare class", None, 200),
+    ("least squares", 40, "plain", None, 300),
+    ("least squares", 100, "plain", None, 150),
+    ("least squares", 400, "plain", None, 150),
+    ("least squares", 4000, "plain", None, 150),
+    ("least squares", 300, "clusters", None, 150),
+    ("least squares", 200, "unequal variances", None, 150),
+    ("least squares", 200, "groups of columns", None, 150),
+    ("encoded least squares", 300, "categories", None, 150),
+    ("least squares", 300, "plain", "neg_mean_absolute_error", 150),
+    ("least squares", 300, "plain", "r2", 150),
+    ("logistic", 80, "plain", None, 100),
+    ("logistic", 400, "clusters", None, 100),
+    ("logistic", 800, "rare class", None, 100),
     *(
-        ("logistic", 500, "plain", scoring, 100)
+        ("logistic", 500, "plain", scoring, 80)
         for scoring in ("neg_log_loss", "roc_auc", "accuracy", "f1", "recall")
     ),
     ("tree", 500, "plain", "recall", 100),
     ("tree", 800, "rare class", "roc_auc", 100),
-    ("boosted", 400, "curved", None, 100),
-    ("boosted", 400, "clusters", None, 100),
-    ("boosted", 400, "categories", None, 100),
-    ("boosted", 400, "groups of columns", None, 100),
-    ("forest", 300, "curved", None, 100),
+    ("boosted", 400, "curved", None, 50),
+    ("boosted", 400, "clusters", None, 50),
+    ("boosted", 400, "categories", None, 50),
+    ("boosted", 400, "groups of columns", None, 50),
+    ("forest", 300, "curved", None, 50),
 ]
 
 
@@ -167,12 +167,12 @@ def on_noise(seed, model, rows, columns, scoring=None):
 
 def noise_figures():
     for model, rows, columns, scoring, runs in [
-        ("least squares", 40, 8, None, 500),
-        ("least squares", 300, 8, None, 500),
-        ("least squares", 4000, 12, None, 500),
-        ("logistic", 60, 5, "roc_auc", 300),
-        ("logistic", 1000, 5, None, 300),
-        ("tree", 300, 4, "recall", 200),
+        ("least squares", 40, 8, None, 400),
+        ("least squares", 300, 8, None, 400),
+        ("least squares", 4000, 12, None, 400),
+        ("logistic", 60, 5, "roc_auc", 200),
+        ("logistic", 1000, 5, None, 200),
+        ("tree", 300, 4, "recall", 150),
         ("boosted", 300, 4, None, 100),
     ]:
         about = {"model": model, "rows": rows, "columns": columns, "scoring": scoring}

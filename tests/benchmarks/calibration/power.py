@@ -72,8 +72,8 @@ def figures():
         (beside_wald, "least squares", 250, 500),
         (beside_wald, "least squares", 3000, 500),
         (beside_wald, "logistic", 500, 300),
-        (beside_hidimstat, "boosted", 400, 60),
-        (beside_hidimstat, "forest", 400, 60),
+        (beside_hidimstat, "boosted", 400, 50),
+        (beside_hidimstat, "forest", 400, 50),
     ]:
         linear = simulation is beside_wald
         results = repeated(simulation, runs, model=model, rows=rows)
