@@ -5,7 +5,7 @@ PIP := "$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version
 # The tests already use every core, so each process keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest"
 
-.PHONY: help demo test lab refresh docs test-docs test-install test-oldest bench calibrate
+.PHONY: help demo test lab refresh docs test-docs test-install test-oldest bench calibrate differential
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 20
@@ -58,6 +58,9 @@ bench: .venv/has-peers .venv-peer/has-peer ## time this package beside its peers
 
 calibrate: .venv/has-peers ## repeat the simulations that the calibration guide shows
 	PYTHONPATH=tests "$(BIN)/python" -m benchmarks.calibration
+
+differential: .venv/has-tools ## compare thousands of random models with cross_val_score
+	PYTHONPATH=tests "$(BIN)/python" -m benchmarks.differential
 
 .venv/pyvenv.cfg .venv-peer/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
