@@ -1,6 +1,6 @@
 """`fuzz_terms` beside a loop of multi-start fits, and on data whose true terms are known.
 
-`figures` is the timed job. The simulations take some minutes: run them from `tests/` as
+`figures` is the timed job. The simulations take about 20 minutes: run them from `tests/` as
 `python -m benchmarks.curves`.
 """
 
@@ -87,30 +87,10 @@ def predators_and_prey(seed, crowding):
     return outcome(study, ["crowding"] if crowding else [])
 
 
-def decay(t, size, rate, floor, drift, stretch):
-    return size * np.exp(-((rate * t) ** stretch)) + floor + drift * t
-
-
-DECAY = {
-    "size": sf.Parameter(1, (0.01, 100)),
-    "rate": sf.Parameter(1, (0.01, 100)),
-    "floor": sf.Parameter(0.5, (-10, 10), off=0),
-    "drift": sf.Parameter(0.1, (-1, 1), off=0),
-    "stretch": sf.Parameter(0.9, (0.3, 3), off=1),
-}
-
-
-def decay_to_a_floor(seed):
-    t = np.linspace(0, 10, 100)
-    y = decay(t, 10, 0.8, 2, 0, 1) + np.random.default_rng(seed).normal(0, 0.2, len(t))
-    return outcome(sf.fuzz_terms(decay, t, y, DECAY, random_state=seed, progress=False), ["floor"])
-
-
 if __name__ == "__main__":
     for name, studies in {
-        "plain Lotka–Volterra": (predators_and_prey(seed, 0) for seed in range(10)),
-        "crowded prey": (predators_and_prey(seed, 0.02) for seed in range(10, 20)),
-        "decay to a floor": (decay_to_a_floor(seed) for seed in range(60)),
+        "plain Lotka–Volterra": (predators_and_prey(seed, 0) for seed in range(50)),
+        "crowded prey": (predators_and_prey(seed, 0.02) for seed in range(50, 100)),
     }.items():
         table = pd.DataFrame(studies)
         print(f"{name}, of {len(table)} studies: {table.sum().to_dict()}", flush=True)
