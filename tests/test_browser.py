@@ -130,6 +130,7 @@ def test_a_hit_lands_on_its_entry_which_explains_the_arguments(browser, site):
         page.goto(site + "index.html")
         page.locator("#quarto-search input").press_sequentially("honest_loss")
         page.locator('.search-result-link[href*="q=honest_loss#"]').first.click()
+        page.wait_for_url("**/reference.html*")
         entry = page.locator('[id="study.honest_loss"]')
         expect(entry.locator("h4")).to_be_in_viewport()
         expect(entry.locator("dt .type").first).to_contain_text("recommended")

@@ -10,7 +10,6 @@ from typing import Any
 from numpydoc.docscrape import NumpyDocString
 
 PACKAGE = "structural_fuzzing"
-_LINE = 80  # characters of code across the page
 _LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises")
 
 
@@ -65,18 +64,10 @@ def members(symbol: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _call(symbol: Any, name: str) -> str:
-    """The signature in a block of code, with its arguments on as few lines as hold them."""
+    """The signature in one line of code, which the page wraps to its width."""
     if is_attribute(symbol) or is_record(symbol):
         return ""
-    written = str(inspect.Signature(arguments(symbol)))
-    if len(name + written) <= _LINE:
-        return f"```python\n{name}{written}\n```"
-    lines = ["   "]
-    for argument in re.split(r", (?=[*\w]+(?:=|,|$)|\*|/)", written[1:-1]):
-        if len(lines[-1]) + len(argument) + 2 > _LINE:
-            lines.append("   ")
-        lines[-1] += f" {argument},"
-    return "\n".join(["```python", f"{name}(", *lines, ")", "```"])
+    return f"```python\n{name}{inspect.Signature(arguments(symbol))}\n```"
 
 
 def _literal(text: str) -> str:
