@@ -19,12 +19,14 @@ from ..landscape.validation import subset_text
 from ..masks import Floats, Masks
 from ..refit.rows import RowSource
 
-# %% ../../nbs/library/inference/comparison.ipynb #3979a043
+# %% ../../nbs/library/inference/comparison.ipynb #82e90c5d
 def _gaps(evidence: Evidence, masks: Masks) -> tuple[Floats, Floats, Floats]:
     """Each later subset's loss less the first's, with bounds that hold for all of them at once."""
     others = masks[1:]
     gaps = evidence.contrasts(np.column_stack([others, masks[:1].repeat(len(others))]), RISE)
-    return gaps.value, *gaps.interval(evidence.tail(len(others)))
+    critical = gaps.critical(evidence.tail(len(others)))
+    radius = critical * np.maximum(gaps.error, 2 * critical * evidence.grain)
+    return gaps.value, gaps.value - radius, gaps.value + radius
 
 
 def _base_name(landscape: Landscape, mask: int) -> str:

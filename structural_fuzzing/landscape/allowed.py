@@ -233,7 +233,14 @@ def _filled(rules: Rules, mask: int) -> int:
             mask |= rules.needs[dim] | 1 << dim
     return mask
 
-# %% ../../nbs/library/landscape/allowed.ipynb #fc358162
+# %% ../../nbs/library/landscape/allowed.ipynb #006b9ac9
+def _among(masks: Masks, listed: Masks) -> Flags:
+    """Which of the masks are in a sorted list."""
+    if not len(listed):
+        return np.zeros(len(masks), bool)
+    return np.asarray(listed.take(np.searchsorted(listed, masks), mode="clip") == masks)
+
+# %% ../../nbs/library/landscape/allowed.ipynb #5cc587a6
 MAX_LARGEST = 4096  # the most combinations of alternatives that are listed
 MAX_COMPARED = 64  # the most that are all fitted to find the full model
 MAX_RECOUNTED = 1 << 18  # a tangle with no more subsets than this is counted by listing them
@@ -323,7 +330,7 @@ class Allowed:
         """
         given = as_masks(masks, self.n)
         flat = given.ravel()
-        permitted = np.ones(len(flat), bool) if self.only is None else np.isin(flat, self.only)
+        permitted = np.ones(len(flat), bool) if self.only is None else _among(flat, self.only)
         if self.has_rules:
             for dim, dependants in enumerate(self.rules.dependants):
                 if dependants:
