@@ -81,7 +81,7 @@ def pareto_frontier(results: Iterable[Result], tolerance: float = 0) -> list[Res
         results[place].pareto_optimal = True
     return [results[place] for place in front]
 
-# %% ../nbs/library/pareto.ipynb #bb9f33de
+# %% ../nbs/library/pareto.ipynb #d38cb876
 MARGIN = 0.02  # of the best loss
 GAIN_SHARE = 0.1  # of the gain over the baseline
 ROUNDING = 1e-10  # of the largest loss; sums of a million doubles are good to about this
@@ -98,6 +98,5 @@ def margin_of(best: float, baseline: float, share: float = MARGIN) -> float:
 def margin_on(landscape: Landscape, best: int, share: float = MARGIN) -> float:
     """The margin of a landscape whose best subset this is. Its source has the last word."""
     loss, baseline = landscape.losses([best, 0])
-    resolution = landscape.source.resolution(best, landscape.outcomes)
-    usual = max(margin_of(loss, baseline, share), resolution)
-    return landscape.source.margin(usual, share / MARGIN)
+    usual = margin_of(loss, baseline, share)
+    return landscape.source.margin(usual, share / MARGIN, best, landscape.outcomes)

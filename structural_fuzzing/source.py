@@ -103,7 +103,7 @@ _NO_ROWS = "{}() needs a model that is fitted to rows, as in fuzz and fuzz_terms
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #c4f9d9a1
+# %% ../nbs/library/source.ipynb #5cb4c359
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
@@ -144,12 +144,14 @@ class Source(ABC):
         """For each row of masks, the spread of `losses @ signs`; None leaves it to the shares."""
         return None
 
-    def resolution(self, best: int, outcomes: Mapping[int, Outcome]) -> float:
-        """The largest difference between losses that may be no more than a search's error."""
-        return 0.0
+    def margin(
+        self, usual: float, scale: float, best: int, outcomes: Mapping[int, Outcome]
+    ) -> float:
+        """The difference too small to matter, if the source's noise or precision bears on it.
 
-    def margin(self, usual: float, scale: float) -> float:
-        """The difference too small to matter, given the usual one at `scale` times the default."""
+        `usual` is the usual rule's answer when the user asks for `scale` times the default margin,
+        and `best` is the mask of the best subset.
+        """
         return usual
 
     def runs(self) -> "pd.DataFrame | None":

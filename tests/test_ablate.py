@@ -47,7 +47,9 @@ def test_a_design_makes_its_runs_once_and_no_analysis_makes_more(design, least_o
 
 
 def test_a_loss_is_the_mean_score_turned_so_that_lower_is_better():
-    mean = np.mean([train(dict(zip(NAMES, [True, False, False], strict=True)), s) for s in range(5)])
+    mean = np.mean(
+        [train(dict(zip(NAMES, [True, False, False], strict=True)), s) for s in range(5)]
+    )
     assert ablate(train, NAMES).loss(["mixup"]) == pytest.approx(-mean)
     errors = ablate(train, NAMES, higher_is_better=False)
     assert errors.loss(["mixup"]) == pytest.approx(mean)

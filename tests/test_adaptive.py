@@ -85,7 +85,9 @@ def test_as_good_as_the_grid_in_far_fewer_evaluations(families, fewer):
 
 
 def test_a_large_constant_in_the_loss_costs_no_precision():
-    point, _ = search(lambda p: 1e4 + np.cosh(5 * (p[0] - p[1] - 0.2)) + (p[1] - 0.3) ** 2, 2).best()
+    point, _ = search(
+        lambda p: 1e4 + np.cosh(5 * (p[0] - p[1] - 0.2)) + (p[1] - 0.3) ** 2, 2
+    ).best()
     np.testing.assert_allclose(point, [0.5, 0.3], atol=0.01)
 
 

@@ -128,7 +128,9 @@ def test_an_interaction_brings_along_main_effects_that_are_useless_alone():
     requires = {names[14 + place]: [names[a], names[b]] for place, (a, b) in enumerate(pairs)}
     allowed = Allowed(names, 8, requires)
     survey = Plan().run(Landscape(source, allowed))
-    truth = allowed.with_required(1 | 1 << 14 + pairs.index((3, 9)) | 1 << 14 + pairs.index((5, 12)))
+    truth = allowed.with_required(
+        1 | 1 << 14 + pairs.index((3, 9)) | 1 << 14 + pairs.index((5, 12))
+    )
     assert allowed.searches(survey.masks).all()
     assert found(survey)[7] == Landscape(source).losses(as_masks([truth], len(names)))[0]
 

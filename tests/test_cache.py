@@ -119,7 +119,9 @@ def press_ctrl_c():
     signal.default_int_handler(signal.SIGINT, None)
 
 
-@pytest.mark.parametrize(("run", "first"), [(study_table, 20), (book_table, 6), (budgeted_table, 12)])
+@pytest.mark.parametrize(
+    ("run", "first"), [(study_table, 20), (book_table, 6), (budgeted_table, 12)]
+)
 def test_after_ctrl_c_only_the_rest_is_computed(run, first, path, computed):
     expected, everything = run(), sorted(computed)
     computed.clear()

@@ -127,7 +127,12 @@ def load(request, tmp_path, monkeypatch):
 
 def study(code, cache=None):
     folds = [next(KFold(2).split(X))]
-    options = {"scoring": code["score"], "cv": folds, "groups": np.arange(30) // 5, "progress": False}
+    options = {
+        "scoring": code["score"],
+        "cv": folds,
+        "groups": np.arange(30) // 5,
+        "progress": False,
+    }
     return sf.fuzz(code["Model"](), X, Y, cache=cache, **options)
 
 

@@ -77,7 +77,10 @@ def test_more_classes_equal_the_converged_fit(seed):
 AMOUNTS = {
     "Poisson": (PoissonRegressor(alpha=0.1), lambda rng, mean: rng.poisson(mean)),
     "large counts": (PoissonRegressor(alpha=0), lambda rng, mean: rng.poisson(1e4 * mean)),
-    "no intercept": (PoissonRegressor(fit_intercept=False), lambda rng, mean: rng.poisson(9 * mean)),
+    "no intercept": (
+        PoissonRegressor(fit_intercept=False),
+        lambda rng, mean: rng.poisson(9 * mean),
+    ),
     "gamma": (GammaRegressor(alpha=0.01), lambda rng, mean: rng.gamma(2, 500 * mean)),
     "Tweedie": (TweedieRegressor(power=1.4), lambda rng, mean: rng.gamma(rng.poisson(mean), 3)),
     "normal": (TweedieRegressor(), lambda rng, mean: 10 * rng.normal(mean)),

@@ -63,7 +63,9 @@ def test_numeric_steps(name, model):
 ENCODERS = {
     "drop": one_hot(drop="first", sparse_output=False),
     "rare": one_hot(min_frequency=15, handle_unknown="infrequent_if_exist"),
-    "ordinal": pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2),
+    "ordinal": pre.OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
+    ),
     "filled": make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot()),
 }
 
@@ -143,7 +145,7 @@ def test_a_subset_that_scikit_learn_refuses_as_sparse_fails_here_too(later):
     X, y = table(levels=(6,))
     case = Case(encoded(one_hot(), SimpleImputer(), *later), X, y > 0, cv=2)
     case.check(1e-3, [3, 7])
-    with pytest.raises(ValueError, match="[Ss]parse"):
+    with pytest.raises(ValueError, match=r"[Ss]parse"):
         case.expected(4)
     assert np.isnan(case.landscape.losses([4])).all()
 

@@ -128,7 +128,9 @@ def test_effects_serve_a_cross_validated_study_too():
     subsets = study.subsets()
     holds = subsets["dims"].map(lambda dims: "bmi" in dims)
     age, bmi, _ = study.effects().itertuples()
-    assert bmi.effect == pytest.approx(subsets["loss"][~holds].mean() - subsets["loss"][holds].mean())
+    assert bmi.effect == pytest.approx(
+        subsets["loss"][~holds].mean() - subsets["loss"][holds].mean()
+    )
     assert age.low < 0 < bmi.low
 
 
@@ -174,7 +176,9 @@ def spelt(runs, on, off):
         lambda runs: spelt(runs, "✓", None),
         lambda runs: pl.from_pandas(spelt(runs, "on", "off")),
         lambda runs: runs.sample(frac=1, random_state=0).iloc[:, ::-1].assign(note="x"),
-        lambda runs: runs.set_axis([0] * len(runs)).assign(seed=lambda t: t["seed"].map("s{}".format)),
+        lambda runs: runs.set_axis([0] * len(runs)).assign(
+            seed=lambda t: t["seed"].map("s{}".format)
+        ),
         lambda runs: pd.read_csv(StringIO(runs.to_csv(index=False) + ",,,,,\n")),
         lambda runs: pd.read_csv(StringIO(runs.to_csv(index=False).replace(",", ", "))),
         lambda runs: pd.concat([runs, runs]),

@@ -31,7 +31,7 @@ from ..masks import Floats, indices_of, mask_of
 from ..source import Outcome, Source
 from ..store import CachePath
 
-# %% ../../nbs/library/functions/sources.ipynb #b96f457e
+# %% ../../nbs/library/functions/sources.ipynb #6a5120b9
 NOISE_MARGIN = 6
 
 
@@ -81,7 +81,13 @@ class FunctionSource(Source):
         self.exact = not self.noise
 
     def resolution(self, best: int, outcomes: Mapping[int, Outcome]) -> float:
+        """The largest difference between losses that may be only noise, or the search's error."""
         return NOISE_MARGIN * self.noise
+
+    def margin(
+        self, usual: float, scale: float, best: int, outcomes: Mapping[int, Outcome]
+    ) -> float:
+        return max(usual, self.resolution(best, outcomes))
 
     def remarks(self, chosen: int, outcomes: Mapping[int, Outcome]) -> list[str]:
         if self.noise:

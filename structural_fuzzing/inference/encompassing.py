@@ -29,7 +29,7 @@ def _fitting_noise(folds: Folds, parameters: int) -> float:
     spare_rows = max(abs(len(train) - parameters), 1)
     return max(1 + parameters / len(np.unique(folds.units[train])), len(train) / spare_rows)
 
-# %% ../../nbs/library/inference/encompassing.ipynb #3c698d60
+# %% ../../nbs/library/inference/encompassing.ipynb #7c61facc
 SOLVER_ERROR = 1e-4  # of the residuals; t has no scale, and would test a solver's last digits
 
 
@@ -39,19 +39,18 @@ def t_statistic(change: Change, folds: Folds, parameters: int, robust: bool) -> 
     weights, units = folds.weights[tested], folds.units[tested]
     pull = weights[:, None] * change.direction
     noise = np.bincount(units, (pull * change.after).sum(axis=1))
-    leverage = np.bincount(units, (pull**2).sum(axis=1))
+    leverage = np.bincount(units, (pull**2).sum(axis=1)).astype(float)
     idle = np.linalg.norm(change.direction) <= SOLVER_ERROR * np.linalg.norm(change.before)
     if idle or np.count_nonzero(leverage) < 2:
         return 0.0, 1.0
     if not robust and folds.unit_name == "rows":
-        noise = (
-            np.linalg.norm(pull @ np.linalg.qr(change.after, mode="r").T, axis=1) / len(pull) ** 0.5
-        )
+        covariance = change.after.T @ change.after / len(pull)
+        noise = np.sqrt(np.abs(np.sum(pull @ covariance * pull, axis=1)))
         leverage = np.ones(len(pull))
-    variance = max(noise @ noise, np.sum(weights**2 * change.least_variance))
+    variance = max(float(noise @ noise), float(np.sum(weights**2 * change.least_variance)))
     error = np.sqrt(_fitting_noise(folds, parameters) * variance)
     leverage /= leverage.sum()
-    freedom = min(1 / (leverage @ leverage), np.count_nonzero(leverage) - 1)
+    freedom = min(float(1 / (leverage @ leverage)), int(np.count_nonzero(leverage)) - 1)
     total = np.sum(pull * change.before)
     return float(total / max(error, np.finfo(float).eps * abs(total), 1e-300)), float(freedom)
 

@@ -56,7 +56,7 @@ def shares_of(landscape: Landscape, masks: Masks) -> Floats:
             kept.update(zip(masks[missing].tolist(), in_bulk, strict=True))
     return shares
 
-# %% ../../nbs/library/inference/evidence.ipynb #460408c4
+# %% ../../nbs/library/inference/evidence.ipynb #69c99bd5
 class Estimates(NamedTuple):
     """Contrasts, with their standard errors and degrees of freedom."""
 
@@ -76,7 +76,8 @@ class Estimates(NamedTuple):
     def p_positive(self) -> Floats:
         """The p-value for "above zero". It is 1 for a contrast that has no value."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.nan_to_num(stdtr(self.freedom, -self.value / self.error), nan=1)
+            p_values = stdtr(self.freedom, -self.value / self.error)
+        return np.where(np.isnan(p_values), 1, p_values)
 
 # %% ../../nbs/library/inference/evidence.ipynb #2b645ef4
 RISE = np.array([1.0, -1.0])  # the signs of "the first subset's loss less the second's"

@@ -63,7 +63,7 @@ def _redrawn_p(source: RowSource, observed: Floats, pair: Pair, robust: bool) ->
     change = change_of(observed, before, after, direction, source.classifies)
     return encompassing_p(change, folds, 0, None, robust)
 
-# %% ../../nbs/library/inference/gains.ipynb #64c36dca
+# %% ../../nbs/library/inference/gains.ipynb #2242b8e8
 _CELLS = 1 << 23  # predictions that are held at once
 
 
@@ -82,7 +82,7 @@ class _Tests(Source):
     def compute(self, mask: int, start: bytes) -> Outcome:
         pair = self.pairs[mask.bit_length() - 1]
         if self._is_nested(pair):
-            return Outcome(*_nested_p(self.source, self.observed, [pair], self.robust))
+            return Outcome(next(_nested_p(self.source, self.observed, [pair], self.robust)))
         return Outcome(_redrawn_p(self.source, self.observed, pair, self.robust))
 
     def shortcut(self, masks: Masks) -> Iterator[tuple[Masks, Floats]]:
@@ -101,7 +101,7 @@ class _Tests(Source):
     def describe_work(self, subsets: int) -> str:
         return f"{subsets:,} tests"
 
-# %% ../../nbs/library/inference/gains.ipynb #e930a070
+# %% ../../nbs/library/inference/gains.ipynb #5777b8df
 Tested: TypeAlias = dict[tuple[Pair, bool], float]
 
 
@@ -120,8 +120,8 @@ class Gains:
         if not isinstance(source, RowSource) or source.observed is None:
             # Doubled, so that the test has the level of a two-sided one, as the others do.
             return np.minimum(2 * evidence.contrasts(pairs, RISE).p_positive(), 1)
-        known_losses = ~np.isnan(evidence.landscape.losses(pairs).reshape(-1, 2)).any(axis=1)
-        testable = [pair for pair, ok in zip(pairs, known_losses, strict=True) if ok]
+        rises = evidence.landscape.losses(pairs).reshape(-1, 2) @ RISE
+        testable = [pair for pair, rise in zip(pairs, rises, strict=True) if not np.isnan(rise)]
         new = [pair for pair in dict.fromkeys(testable) if (pair, robust) not in self.known]
         self._run(source, new, robust)
         return np.array([self.known.get((pair, robust), 1.0) for pair in pairs])

@@ -39,7 +39,7 @@ def _deal(units: Indices, folds: Indices, seed: int, per_fold: int | None) -> In
         turn = fold * per_fold + turn % per_fold
     return np.asarray(np.unique(turn % MAX_BLOCKS, return_inverse=True)[1][units])
 
-# %% ../../nbs/library/refit/folds.ipynb #da981428
+# %% ../../nbs/library/refit/folds.ipynb #86c3da3c
 @dataclass(frozen=True, eq=False)
 class Folds:
     """The splits of a study, with the weights and groups of its rows.
@@ -116,7 +116,7 @@ class Folds:
             return rows
         tested = np.flatnonzero(self.times_tested)
         length = round(len(tested) ** 0.5)
-        return (rows + -tested[0] % length) // length  # a run starts where the testing does
+        return np.asarray((rows + -tested[0] % length) // length)  # runs start at the first test
 
     @cached_property
     def blocks(self) -> Indices:

@@ -41,7 +41,7 @@ def _fitted(rows: Indices, labels: list[str] | None, losses: Floats) -> Means:
     grid = runs.pivot(index="row", columns="column", values="loss")
     return Means(grid.to_numpy(float), shared=columns is not None)
 
-# %% ../../nbs/library/runs/source.ipynb #8e078942
+# %% ../../nbs/library/runs/source.ipynb #b7b9f863
 class FailedRuns(Exception):
     """Every run of a configuration failed."""
 
@@ -122,7 +122,9 @@ class RunsSource(Source):
             error, freedom = self._noise.spread(weights)
         return Spread(np.where((places < 0).any(axis=1), np.nan, error), freedom)
 
-    def margin(self, usual: float, scale: float) -> float:
+    def margin(
+        self, usual: float, scale: float, best: int, outcomes: Mapping[int, Outcome]
+    ) -> float:
         if self._noise is None:
             return usual
         deviation = scale * self._noise.deviation

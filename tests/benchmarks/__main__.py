@@ -83,7 +83,9 @@ def finished(jobs, peer):
     for group, at_once in ((RACES, 1), (CHECKS, 2)):
         chosen = [job for job in group if job in jobs]
         with ThreadPoolExecutor(at_once) as pool:
-            yield from zip(chosen, pool.map(lambda job: in_own_process(job, peer), chosen), strict=True)
+            yield from zip(
+                chosen, pool.map(lambda job: in_own_process(job, peer), chosen), strict=True
+            )
 
 
 def main():
@@ -100,7 +102,9 @@ def main():
             print("   ", "; ".join(f"{key}: {value}" for key, value in row.items()), flush=True)
         compared += [row for row in entry["rows"] if "ratio" in row]
         record[job] = entry
-        text = json.dumps({name: record[name] for name in JOBS if name in record}, indent=1, ensure_ascii=False)
+        text = json.dumps(
+            {name: record[name] for name in JOBS if name in record}, indent=1, ensure_ascii=False
+        )
         arguments.output.write_text(text + "\n", "utf-8")
     for row in compared:
         if row["target"] and row["ratio"] < row["target"]:

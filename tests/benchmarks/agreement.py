@@ -95,7 +95,9 @@ def differences(seed, count=3):
         for place in np.flatnonzero(~np.isnan(losses)):
             columns = X.take(list(indices_of(masks[place])), axis=1)
             with warnings.catch_warnings(action="ignore"):
-                scores = cross_val_score(model, columns, y, scoring=scoring, cv=problem.folds.splits)
+                scores = cross_val_score(
+                    model, columns, y, scoring=scoring, cv=problem.folds.splits
+                )
             expected = (not scoring.startswith("neg_")) - scores.mean()
             gaps[place] = abs(losses[place] - expected) / max(expected, 1e-12)
     return gaps

@@ -245,7 +245,9 @@ def figures():
                 words += f"; {ending}: {', '.join(names)}"
         check = (megabytes < MEMORY_CAP / 1e6, words)
         silence = max(call.silence for call in calls)
-        yield figure(f"Longest silence: {case}", "a limit", silence, SILENCE_LIMIT, target=1, check=check)
+        yield figure(
+            f"Longest silence: {case}", "a limit", silence, SILENCE_LIMIT, target=1, check=check
+        )
         if CASES[case] is honest_after_search:
             search, honest = (call.seconds for call in calls)
             job = "honest_loss() of a logistic model, 100,000 rows"

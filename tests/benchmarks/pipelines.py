@@ -87,7 +87,14 @@ def families():
         jobs = [
             ("Poisson regression", poisson, counts, deviance, 30, 0.005),
             ("Three-class logistic", LogisticRegression(), classes, "neg_brier_score", 15, 0.005),
-            ("Discriminant analysis", LinearDiscriminantAnalysis(), classes, "neg_brier_score", 100, 1e-8),
+            (
+                "Discriminant analysis",
+                LinearDiscriminantAnalysis(),
+                classes,
+                "neg_brier_score",
+                100,
+                1e-8,
+            ),
         ]
         for name, model, y, scoring, target, tolerance in jobs:
             yield beside_a_loop(name, model, X, y, scoring, target=target, tolerance=tolerance)

@@ -132,7 +132,9 @@ def forward():
     y = X[:, :8] @ rng.normal(size=8) + rng.normal(size=300)
     ours, study = timed(lambda: sf.fuzz(KNeighborsRegressor(), X, y, progress=False))
     found = study.best_by_size().set_index("n_dims")["loss"]
-    selector = SequentialFeatureSelector(KNeighborsRegressor(), 12, scoring=SQUARED, cv=study.splits)
+    selector = SequentialFeatureSelector(
+        KNeighborsRegressor(), 12, scoring=SQUARED, cv=study.splits
+    )
     theirs, _ = timed(lambda: selector.fit(X, y))
     ratios = np.array([found[k] / -step["avg_score"] for k, step in selector.subsets_.items()])
     better, worse = (ratios < 1 - 1e-8).sum(), (ratios > 1 + 1e-8).sum()

@@ -80,8 +80,12 @@ def beside_abess():
 
         fresh = sf.fuzz(LinearRegression(), X, y, cv=study.splits, max_dims=1, progress=False)
         moves = [1 << dim for dim in range(width)]
-        theirs, path = timed(lambda fresh=fresh, moves=moves: stepwise(fresh.landscape, 0, moves, 20))
-        yield figure(job, "forward selection on our kernel", ours, theirs, check=no_worse(study, path))
+        theirs, path = timed(
+            lambda fresh=fresh, moves=moves: stepwise(fresh.landscape, 0, moves, 20)
+        )
+        yield figure(
+            job, "forward selection on our kernel", ours, theirs, check=no_worse(study, path)
+        )
 
 
 def under_rules():

@@ -5,10 +5,9 @@ import json
 import time
 from pathlib import Path
 
-from joblib import parallel_config
-
 from benchmarks import ablations
 from benchmarks.calibration import claims, power, real_data
+from joblib import parallel_config
 
 JOBS = {
     "real data": real_data.figures,

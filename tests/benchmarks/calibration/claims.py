@@ -6,6 +6,7 @@ depends on `a` too, and `noise` depends on nothing. None of those three adds any
 
 import numpy as np
 import pandas as pd
+from benchmarks.calibration import repeated
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -18,7 +19,6 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import structural_fuzzing as sf
-from benchmarks.calibration import repeated
 
 _BOOSTING = {"n_estimators": 30, "num_leaves": 6, "learning_rate": 0.15, "n_jobs": 1, "verbose": -1}
 _ENCODER = make_column_transformer(

@@ -4,6 +4,11 @@ import time
 
 import numpy as np
 import statsmodels.api as sm
+from benchmarks.calibration import repeated
+from benchmarks.calibration.claims import MODELS
+from structural_fuzzing.inference.evidence import Evidence
+from structural_fuzzing.inference.gains import Gains
+from structural_fuzzing.inference.verdicts import Removals
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import RidgeCV
@@ -11,27 +16,25 @@ from sklearn.model_selection import KFold
 from statsmodels.stats.multitest import multipletests
 
 import structural_fuzzing as sf
-from benchmarks.calibration import repeated
-from benchmarks.calibration.claims import MODELS
 
 SIZES = {"linear": [2, 3, 4, 5, 0, 0, 0], "flexible": [4, 6, 8, 10, 0, 0]}
 
 
 def chain(rng, rows, columns):
-    """Columns whose neighbours have a correlation of 0.4, and their coefficients' standard errors."""
+    """Columns that correlate by 0.4 with the next, and their coefficients' standard errors."""
     covariance = 0.4 ** np.abs(np.subtract.outer(range(columns), range(columns)))
     X = rng.multivariate_normal(np.zeros(columns), covariance, rows)
     return X, np.sqrt(np.diag(np.linalg.inv(covariance)) / rows)
 
 
 def needed(model, X, y, seed):
-    """The verdicts compare the full model with its ablations, so the search is kept small."""
+    """The verdict rests on the full model and its ablations, so nothing more is worked out."""
     study = sf.fuzz(model, X, y, max_dims=1, random_state=seed, progress=False)
-    return (study.importance()["verdict"] == "needed").to_numpy()
+    return Removals(Gains(Evidence(study.landscape, study.survey))).needed
 
 
 def beside_wald(seed, model, rows):
-    """Effects of so many classical standard errors, and the sandwich Wald test under Holm's rule."""
+    """Effects of so many standard errors, and the sandwich Wald test under Holm's rule."""
     rng = np.random.default_rng(seed)
     X, errors = chain(rng, rows, len(SIZES["linear"]))
     signal = X @ (SIZES["linear"] * errors)
