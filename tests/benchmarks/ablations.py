@@ -75,7 +75,7 @@ def rates(studies, seeds, spreads, design="full"):
     return results.astype(float).mean().round(3).to_dict()
 
 
-def figures(studies=400):
+def figures(studies=200):
     """A row for each design, kind of spreads and number of seeds.
 
     Leaving one out always recommends a placebo, since no run lacks more than one of the four.
