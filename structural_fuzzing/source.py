@@ -103,13 +103,14 @@ _NO_ROWS = "{}() needs a model that is fitted to rows, as in fuzz and fuzz_terms
 class FailedSubsetError(ValueError):
     """An analysis can't do without a subset that has no loss."""
 
-# %% ../nbs/library/source.ipynb #5cb4c359
+# %% ../nbs/library/source.ipynb #10451504
 class Source(ABC):
     """Computes the loss of subsets of named dimensions."""
 
     names: tuple[str, ...]
     labels: Sequence[Any] | None = None  # the names as the user gave them, if not all as text
     loss_name: LossName = LossName("error")
+    fixed: tuple[str, ...] = ()  # the names of what is in every subset
     target: str | None = None  # the name of what is predicted
     exact = True  # false if a loss is noisy, so that without units nothing can be judged
     units: Units | None = None  # None if no evidence stands behind a loss
@@ -199,7 +200,7 @@ class Source(ABC):
 
     def baseline_name(self) -> str:
         """What to call the empty subset."""
-        return "the null model"
+        return "the baseline" if self.fixed else "the null model"
 
     def method(self) -> dict[str, str]:
         """What someone would need to know of the model and the data to repeat a study."""

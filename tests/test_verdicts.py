@@ -211,7 +211,7 @@ def test_noise_that_steadies_a_forest_is_not_needed(form):
 
 
 def test_unneeded_and_additive_need_enough_rows_or_a_wide_margin():
-    few, many = (fuzz(Ridge(), *regression([1, 0, 0], rows=rows)) for rows in (60, 5000))
+    few, many = (fuzz(Ridge(), *regression([1, 0, 0], rows, seed=1)) for rows in (60, 5000))
     assert list(many.importance()["verdict"]) == ["needed", "unneeded", "unneeded"]
     assert set(many.interactions()["relation"]) == {"additive"}
     assert given(few, "undecided") == {"c1", "c2"} and given(few.reassess(margin=0.5), "unneeded")

@@ -122,7 +122,7 @@ def _key(problem: Problem) -> tuple[Any, ...]:
     metadata = (vars(problem.metadata), vars(learner.delivery), problem.score_arguments)
     return data, rows, model, metadata, sklearn.__version__, __version__
 
-# %% ../../nbs/library/refit/source.ipynb #ab66ccbf
+# %% ../../nbs/library/refit/source.ipynb #0458fe78
 class RefitSource(RowSource):
     """Gives a subset the loss that cross-validation on its columns does.
 
@@ -149,6 +149,8 @@ class RefitSource(RowSource):
         self.labels = problem.columns.labels
         self.loss_name = problem.scoring.name
         self.target = problem.target
+        labels = labels_of(problem.given)
+        self.fixed = tuple(str(labels[column]) for column in problem.columns.fixed)
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
@@ -238,9 +240,6 @@ class RefitSource(RowSource):
 
     def predictions(self, mask: int) -> pd.Series | pd.DataFrame:
         return labelled_predictions(self, self.problem, mask)
-
-    def baseline_name(self) -> str:
-        return "the baseline" if self.problem.columns.fixed else "the null model"
 
     def method(self) -> dict[str, str]:
         return _model_and_data(self.problem, self.kernel is not None)

@@ -161,7 +161,7 @@ def _front(findings: Findings) -> Section:
         reading += " A bar is the interval of a gap, measured from the best score."
     return Section("How many dimensions are enough?", definition, reading)
 
-# %% ../../nbs/library/report/explanations.ipynb #8a4cfed6
+# %% ../../nbs/library/report/explanations.ipynb #3fb748fb
 _FIXED = {
     "coefficients": Section(
         "What is the recommended model?",
@@ -176,7 +176,7 @@ _FIXED = {
     ),
     "stability": Section(
         "Would other data give the same choice?",
-        "To see how much the choice owes to chance, it was made again on resampled data.",
+        "This shows how much the choice owes to chance.",
     ),
     "best": Section(
         "Which subsets scored best?",

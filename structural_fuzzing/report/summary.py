@@ -178,7 +178,7 @@ def _average_effects(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
             names = listing([name for (name,) in rows["dims"]])
             yield f"Averaged over the design, it {verb} to switch on {names}."
 
-# %% ../../nbs/library/report/summary.ipynb #81fde788
+# %% ../../nbs/library/report/summary.ipynb #edb3911d
 def _scope(judgement: Judgement) -> Iterator[str]:
     evidence, survey, landscape = judgement.evidence, judgement.evidence.survey, judgement.landscape
     failed = int(np.isnan(survey.losses).sum())
@@ -196,6 +196,8 @@ def _scope(judgement: Judgement) -> Iterator[str]:
         f"We compared {subsets} of {sizes}{counted(landscape.n, 'dimension')}{on}, "
         f"with a margin of {number(evidence.margin)}."
     )
+    if landscape.source.fixed:
+        yield f"Every subset also holds {listing(landscape.source.fixed)}, the baseline."
     if not survey.exhaustive:
         yield "The search was not exhaustive, so a better subset may exist."
     if not judgement.affords_pairs:

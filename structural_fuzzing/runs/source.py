@@ -41,7 +41,7 @@ def _fitted(rows: Indices, labels: list[str] | None, losses: Floats) -> Means:
     grid = runs.pivot(index="row", columns="column", values="loss")
     return Means(grid.to_numpy(float), shared=columns is not None)
 
-# %% ../../nbs/library/runs/source.ipynb #b7b9f863
+# %% ../../nbs/library/runs/source.ipynb #0c278e52
 class FailedRuns(Exception):
     """Every run of a configuration failed."""
 
@@ -140,10 +140,10 @@ class RunsSource(Source):
     def scope(self) -> str:
         least, most = self.means.counts.min(), self.means.counts.max()
         if most == 1:
-            return "one run each"
+            return "one run a configuration"
         if least == most:
-            return f"{most:,} {self._units} each"
-        return f"{least:,} to {most:,} {self._units} each"
+            return f"{most:,} {self._units} a configuration"
+        return f"{least:,} to {most:,} {self._units} a configuration"
 
     def method(self) -> dict[str, str]:
         method = {"Components": "; ".join(self.names), **self._origin}
