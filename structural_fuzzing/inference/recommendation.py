@@ -20,8 +20,8 @@ from ..masks import Floats, Indices, Masks, mask_of, ranking, sizes_of
 from ..pareto import MARGIN
 from ..search.planning import subset_costs
 
-# %% ../../nbs/library/inference/recommendation.ipynb #45eca1c4
-FULL_SHARE = 0.5
+# %% ../../nbs/library/inference/recommendation.ipynb #e7cff555
+FULL_SHARE = 0.3
 PICKED_SHARE = 0.1
 
 

@@ -83,14 +83,14 @@ def _added_value(judgement: Judgement) -> str:
         f"{number(removals.high[0])}; p {p.replace('<', '< ') if '<' in p else '= ' + p})."
     )
 
-# %% ../../nbs/library/report/summary.ipynb #950c8ac9
+# %% ../../nbs/library/report/summary.ipynb #d548fda7
 def _answer(judgement: Judgement) -> str:
     evidence, source, chosen = judgement.evidence, judgement.landscape.source, judgement.recommended
     purpose, baseline = _purpose(judgement), source.baseline_name()
     if not chosen:
         why = f"nothing beats {baseline} by more than the margin"
         if evidence.units:
-            why = f"there is no evidence that anything beats {baseline}"
+            why = f"there is no evidence that any subset beats {baseline}"
         return f"We recommend no dimension{purpose}: {why}."
     names = listing(judgement.landscape.names_of(chosen), 12)
     if judgement.costs is not None:
@@ -151,7 +151,7 @@ def _dimensions(judgement: Judgement, importance: pd.DataFrame) -> Iterator[str]
             f"model; at most {most}{' each' if len(left) > 1 else ''}."
         )
 
-# %% ../../nbs/library/report/summary.ipynb #1376c5f7
+# %% ../../nbs/library/report/summary.ipynb #2564faf7
 def _pairs(judgement: Judgement, interactions: pd.DataFrame) -> Iterator[str]:
     worth = dict(zip(judgement.landscape.names, judgement.removals.delta, strict=True))
     lesser = np.array([min(worth[name] for name in dims) for dims in interactions["dims"]])
@@ -161,22 +161,29 @@ def _pairs(judgement: Judgement, interactions: pd.DataFrame) -> Iterator[str]:
         "substitutes": "stand in for each other",
         "complements": "do more together than apart",
     }
+    needed = set(judgement.landscape.names_of(judgement.needed))
     for relation, meaning in meanings.items():
         pairs = strongest["dims"][strongest["relation"] == relation]
         if len(pairs):
+            if relation == "substitutes" and needed & set(pairs.iloc[0]):
+                meaning = f"partly {meaning}"
             more = f", as do {counted(len(pairs) - 1, 'more pair')}" if len(pairs) > 1 else ""
             yield f"{listing(pairs.iloc[0])} {meaning}{more.replace('do 1 ', 'does 1 ')}."
 
-# %% ../../nbs/library/report/summary.ipynb #22b7467a
-def _average_effects(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
-    clear = effects[effects["p_value"] < alpha]
+# %% ../../nbs/library/report/summary.ipynb #6b4d6f50
+def _average_effects(judgement: Judgement, effects: pd.DataFrame) -> Iterator[str]:
+    removals, names = judgement.removals, np.array(judgement.landscape.names)
+    settled = [(name,) for name in names[removals.needed | removals.harmful]]
+    clear = effects[
+        (effects["p_value"] < judgement.evidence.alpha) & ~effects["dims"].isin(settled)
+    ]
     for verb, rows in {
         "helps": clear[clear["effect"] > 0],
         "hurts": clear[clear["effect"] < 0],
     }.items():
         if len(rows):
-            names = listing([name for (name,) in rows["dims"]])
-            yield f"Averaged over the design, it {verb} to switch on {names}."
+            which = listing([name for (name,) in rows["dims"]])
+            yield f"Averaged over the design, it {verb} to switch on {which}."
 
 # %% ../../nbs/library/report/summary.ipynb #edb3911d
 def _scope(judgement: Judgement) -> Iterator[str]:
@@ -240,7 +247,7 @@ def _neighbours(source: RowSource, chosen: int) -> float | None:
     observed = source.observed[source.folds.times_tested > 0]
     return neighbour_correlation(observed, predicted, source.classifies)
 
-# %% ../../nbs/library/report/summary.ipynb #9e73bcb8
+# %% ../../nbs/library/report/summary.ipynb #22ce5ce6
 class Parts(NamedTuple):
     """The analyses that a summary draws on. One that could not be had is None."""
 
@@ -258,8 +265,8 @@ def _findings(judgement: Judgement, parts: Parts) -> Iterator[str]:
     yield _expectation(judgement, parts.honest)
     if parts.importance is not None:
         yield from _dimensions(judgement, parts.importance)
-    if parts.effects is not None and np.isnan(judgement.removals.delta).any():
-        yield from _average_effects(parts.effects, judgement.evidence.alpha)
+    if parts.effects is not None:
+        yield from _average_effects(judgement, parts.effects)
     if parts.interactions is not None:
         yield from _pairs(judgement, parts.interactions)
     if parts.stability and parts.stability.in_doubt and judgement.recommended:
