@@ -85,7 +85,9 @@ def loop_of_fits(predict, X, y, parameters, on, train, count, seed=0):
     bounds = np.array([one.bounds for one in free.values()]).T
 
     def named(point):
-        return {name: one.off for name, one in parameters.items()} | dict(zip(free, point, strict=True))
+        return {name: one.off for name, one in parameters.items()} | dict(
+            zip(free, point, strict=True)
+        )
 
     def residuals(point):
         try:

@@ -134,7 +134,9 @@ def test_a_held_out_cells_targets_change_none_of_its_predictions(held_out, block
     changed = frame.assign(y=frame["y"].mask((frame["dose"] == 2) & (frame["drug"] == "b"), 1e15))
     models = [RandomForestRegressor(3), make_pipeline(StandardScaler(), Ridge())]
     before, after = (
-        sf.held_out_study(data, ["dose", "drug"], "y", held_out, models, blocks=blocks).predictions()
+        sf.held_out_study(
+            data, ["dose", "drug"], "y", held_out, models, blocks=blocks
+        ).predictions()
         for data in (frame, changed)
     )
     if held_out is None:

@@ -116,7 +116,9 @@ def test_the_figure_and_the_latex_show_the_tables_numbers():
     errors, cells = figure.axes
     assert list(errors.lines[0].get_xdata()) == list(verdicts["mae"])
     assert [bar[1, 0] for bar in errors.collections[0].get_segments()] == list(verdicts["high"])
-    assert [text.get_text().strip() for text in cells.get_legend().get_texts()] == list(verdicts["model"])
+    assert [text.get_text().strip() for text in cells.get_legend().get_texts()] == list(
+        verdicts["model"]
+    )
     plt.close(figure)
     latex = study.to_latex()
     assert latex.count(r"\toprule") == 2 and f"{verdicts['high'][0]:.2f}"[:3] in latex

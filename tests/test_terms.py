@@ -281,7 +281,12 @@ def test_bad_input_is_named(change, message):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [((1, (2, 0)), "bounds"), ((1, 5), "bounds"), ((np.nan, FREE), "start"), ((1, FREE, "0"), "off")],
+    [
+        ((1, (2, 0)), "bounds"),
+        ((1, 5), "bounds"),
+        ((np.nan, FREE), "start"),
+        ((1, FREE, "0"), "off"),
+    ],
 )
 def test_a_bad_parameter_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):

@@ -10,7 +10,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from benchmarks.measure import close, figure
-from curve_models import KINETICS, POPULATIONS, loop_of_fits, lotka_volterra, one_compartment, populations
+from curve_models import (
+    KINETICS,
+    POPULATIONS,
+    loop_of_fits,
+    lotka_volterra,
+    one_compartment,
+    populations,
+)
 
 import structural_fuzzing as sf
 

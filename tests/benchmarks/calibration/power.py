@@ -6,9 +6,6 @@ import numpy as np
 import statsmodels.api as sm
 from benchmarks.calibration import repeated
 from benchmarks.calibration.claims import MODELS
-from structural_fuzzing.inference.evidence import Evidence
-from structural_fuzzing.inference.gains import Gains
-from structural_fuzzing.inference.verdicts import Removals
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import RidgeCV
@@ -16,6 +13,9 @@ from sklearn.model_selection import KFold
 from statsmodels.stats.multitest import multipletests
 
 import structural_fuzzing as sf
+from structural_fuzzing.inference.evidence import Evidence
+from structural_fuzzing.inference.gains import Gains
+from structural_fuzzing.inference.verdicts import Removals
 
 SIZES = {"linear": [2, 3, 4, 5, 0, 0, 0], "flexible": [4, 6, 8, 10, 0, 0]}
 
