@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['rounded', 'RefitSource']
 
-# %% ../../nbs/library/refit/source.ipynb #c6e916ad
+# %% ../../nbs/library/refit/source.ipynb #b329138c
 import copy
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -84,7 +85,7 @@ def _outputs(problem: Problem, model: Any, X: Table) -> Floats:
     chances = respond(model, X, "probability", classes).astype(float)
     return np.column_stack([1 - chances, chances]) if len(classes) == 2 else chances
 
-# %% ../../nbs/library/refit/source.ipynb #80fd41fa
+# %% ../../nbs/library/refit/source.ipynb #08dc2037
 def _model_and_data(problem: Problem, by_kernel: bool) -> dict[str, str]:
     columns, splits, labels = problem.columns, problem.folds.splits, labels_of(problem.given)
 
@@ -100,8 +101,9 @@ def _model_and_data(problem: Problem, by_kernel: bool) -> dict[str, str]:
         data += f", with {problem.targets[:, 0].sum():,.0f} events"
     if problem.scoring.weighted:
         data += ", with weights"
+    model = " ".join(problem.learner.estimator.__repr__(N_CHAR_MAX=10_000).split())
     record = {
-        "Model": " ".join(problem.learner.estimator.__repr__(N_CHAR_MAX=10_000).split()),
+        "Model": re.sub(r" at 0x[0-9a-f]+", "", model),  # an address differs from run to run
         "Arguments of fit": ", ".join(sorted(problem.learner.keys)),
         "Fitted by": "a kernel, checked to be within 0.5% of the model"
         if by_kernel
