@@ -60,4 +60,4 @@ def test_the_installed_package(origin, repository, tmp_path):
 
     report = tmp_path / "report.html"
     assert report.as_uri() in run(python, "-m", "structural_fuzzing.demo", cwd=tmp_path)
-    assert report.read_text(encoding="utf-8").count("<figure>") == 5
+    assert report.read_text(encoding="utf-8").count("<figure>") == 6
